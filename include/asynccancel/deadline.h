@@ -1,0 +1,59 @@
+/**
+ * @file
+ * Sleeping, and giving a task a deadline.
+ *
+ * Time counts from the start of the sleep or the wait, in steps of a quarter millisecond. A
+ * deadline is never early, and is late by at most 2 ms plus the time that callbacks kept the loop
+ * busy. It fires only after the loop has polled since it passed, so data that had arrived wins;
+ * zero or less means one such try. Deadlines fire in order, equal ones in the order they were set.
+ * Infinity and huge values never fire, and do not keep the loop alive. NaN is UV_EINVAL.
+ */
+#ifndef ASYNCCANCEL_DEADLINE_H
+#define ASYNCCANCEL_DEADLINE_H
+
+#include "base.h"
+
+AC_BEGIN_DECLS
+
+/** A time in milliseconds that never comes. */
+#define AC_FOREVER INT64_MAX
+
+/** Waits for `seconds`. On cancel: ends AC_CANCELLED at once. */
+AC_API AC_MUST_USE ac_task_t *ac_sleep(ac_loop_t *loop, double seconds);
+
+/** ac_sleep() in milliseconds. */
+AC_API AC_MUST_USE ac_task_t *ac_sleep_ms(ac_loop_t *loop, int64_t ms);
+
+/**
+ * Gives `task`, which is consumed, a deadline.
+ *
+ * At the deadline `task` is cancelled and awaited. If it then ends AC_CANCELLED, the outcome
+ * becomes AC_TIMEOUT and keeps its value. Any other outcome passes through, so a result that came
+ * anyway is not lost.
+ *
+ * On cancel: the request goes to `task`, and AC_CANCELLED stays AC_CANCELLED. So of nested
+ * deadlines that have both passed, the outer one reports.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_wait_for(ac_task_t *task, double seconds);
+
+/** ac_wait_for() in milliseconds. */
+AC_API AC_MUST_USE ac_task_t *ac_wait_for_ms(ac_task_t *task, int64_t ms);
+
+/** An ac_wait_for_ms() that starts counting again whenever a step inside it calls ac_progress(). */
+AC_API AC_MUST_USE ac_task_t *ac_wait_for_idle_ms(ac_task_t *task, int64_t ms);
+
+/** From a step: pushes back every idle deadline around it that has not yet fired. */
+AC_API void ac_progress(ac_loop_t *loop);
+
+/**
+ * The time until the nearest deadline that would cancel `task`, those of tokens included, to pass
+ * on to another service. Deadlines outside a shield or a cleanup do not count.
+ *
+ * @param task  Borrowed: ac_current(), or a promise in its `start`.
+ * @return Whole milliseconds; 0 if it has passed; AC_FOREVER if there is none.
+ */
+AC_API int64_t ac_time_left_ms(const ac_task_t *task);
+
+AC_END_DECLS
+
+#endif

@@ -1,0 +1,78 @@
+/**
+ * @file
+ * Running several tasks at once: for all of them, the first to end, or the first to succeed.
+ *
+ * The tasks are consumed, and start in argument order; the array is only read. Each of these ends
+ * only after all its children have. Values that are not passed on are dropped, and such errors are
+ * reported. On cancel: every child that is still running is cancelled.
+ */
+#ifndef ASYNCCANCEL_GATHER_H
+#define ASYNCCANCEL_GATHER_H
+
+#include "result.h"
+
+AC_BEGIN_DECLS
+
+/** A flag of ac_gather(): every child runs to its end, and each outcome is in its slot. */
+#define AC_RETURN_EXCEPTIONS 1U
+
+/**
+ * Waits for all the tasks. The value is an owned ac_outcomes_t.
+ *
+ * With `flags` 0, the first child to end other than AC_OK cancels the rest. The outcome is then
+ * the earliest failure, or else AC_CANCELLED.
+ *
+ * With AC_RETURN_EXCEPTIONS it ends AC_OK, unless it is cancelled itself and a child ends
+ * AC_CANCELLED. To keep the replies that came in time, put the deadline on each child.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_gather(ac_loop_t *loop, ac_task_t *const *tasks, size_t count,
+                                        unsigned flags);
+
+/**
+ * The first task to end cancels the rest. The outcome is the earliest that is not AC_CANCELLED,
+ * if there is one. No tasks: UV_EINVAL.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_race(ac_loop_t *loop, ac_task_t *const *tasks, size_t count);
+
+/**
+ * The first task to succeed cancels the rest, and gives the outcome. If none does, the outcome is
+ * AC_CANCELLED if one was, and else the earliest failure. No tasks: UV_EINVAL.
+ *
+ * With `stagger_ms` above zero, each task starts that long after the one before, or as soon as
+ * one has failed: a hedged request. With AC_FOREVER they are tried one at a time.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_any(ac_loop_t *loop, ac_task_t *const *tasks, size_t count,
+                                     int64_t stagger_ms);
+
+AC_END_DECLS
+
+/** @cond */
+#ifdef __cplusplus
+extern "C++" {
+template <typename Combine, size_t Count, typename... Rest>
+inline ac_task_t *ac_listed(Combine combine, ac_loop_t *loop, ac_task_t *const (&tasks)[Count],
+                            Rest... rest) {
+  return combine(loop, tasks, Count, rest...);
+}
+}
+#define AC_LISTED(combine, loop, ...) ac_listed(combine, loop, __VA_ARGS__)
+#define AC_LIST(...) \
+  { __VA_ARGS__ }
+#else
+#define AC_LISTED(combine, loop, ...) combine(loop, __VA_ARGS__)
+#define AC_LIST(...) \
+  (ac_task_t *[]){__VA_ARGS__}, sizeof((ac_task_t *[]){__VA_ARGS__}) / sizeof(ac_task_t *)
+#endif
+/** @endcond */
+
+/** ac_gather(), with the tasks listed in place. */
+#define AC_GATHER(loop, flags, ...) \
+  AC_LISTED(ac_gather, loop, AC_LIST(__VA_ARGS__), (unsigned)(flags))
+
+/** ac_race(), with the tasks listed in place. */
+#define AC_RACE(loop, ...) AC_LISTED(ac_race, loop, AC_LIST(__VA_ARGS__))
+
+/** ac_any(), with the tasks listed in place. */
+#define AC_ANY(loop, stagger_ms, ...) AC_LISTED(ac_any, loop, AC_LIST(__VA_ARGS__), stagger_ms)
+
+#endif

@@ -1,0 +1,74 @@
+/**
+ * @file
+ * Child processes, signals, and descriptors that another library reads and writes.
+ */
+#ifndef ASYNCCANCEL_PROCESS_H
+#define ASYNCCANCEL_PROCESS_H
+
+#include "stream.h"
+
+AC_BEGIN_DECLS
+
+/**
+ * A child process: an I/O object, see io.h. Closing one that still runs stops it, as a cancelled
+ * ac_process_wait() does, so it is always reaped.
+ */
+typedef struct ac_process ac_process_t;
+
+/** What to run. Only `args` must be set. All is borrowed for the call. */
+typedef struct {
+  const char *const
+      *args; /**< The program, found on PATH, and its arguments; then NULL. No shell. */
+  const char *const *env; /**< "NAME=value" and then NULL. The default is this process's. */
+  const char *cwd;        /**< The default is this process's. */
+  bool pipe[3];           /**< Which of stdin, stdout and stderr are streams. Others are shared. */
+  bool own_group;         /**< Stop its descendants with it. It loses the terminal. */
+  unsigned grace_ms;      /**< From SIGTERM to SIGKILL, in real time. Default 2,000. */
+  void *reserved[4];      /**< Leave zero. */
+} ac_process_options_t;
+
+/** Starts a process. Returns 0 or a libuv code, such as UV_ENOENT. */
+AC_API int ac_process_spawn(ac_loop_t *loop, const ac_process_options_t *options,
+                            ac_process_t **process);
+
+/** The pipe to descriptor 0, 1 or 2 of the process, borrowed from it; NULL if it has none. */
+AC_API ac_stream_t *ac_process_pipe(const ac_process_t *process, int descriptor);
+
+/**
+ * Waits for the process to exit. `num` is its status, or minus the signal that ended it.
+ *
+ * On cancel, also before it starts: SIGTERM, the grace period, SIGKILL, and it ends AC_CANCELLED
+ * once the process has been reaped. ac_abort() cuts the grace period short.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_process_wait(ac_process_t *process);
+
+/** A catcher of one signal: an I/O object, see io.h. */
+typedef struct ac_signal ac_signal_t;
+
+/**
+ * Catches a signal from now on, and counts those that come while nothing waits. When the last
+ * catcher closes, libuv restores the default action. Returns 0 or a libuv code.
+ */
+AC_API int ac_signal_open(ac_loop_t *loop, int number, ac_signal_t **catcher);
+
+/** Waits for one signal. `num` is its number. On cancel: no signal is lost. */
+AC_API AC_MUST_USE ac_task_t *ac_signal_wait(ac_signal_t *catcher);
+
+/** A watcher of one descriptor: an I/O object, see io.h. */
+typedef struct ac_poll ac_poll_t;
+
+/**
+ * Watches a socket or a pipe, and makes it non-blocking. Make one for each descriptor, and close
+ * it before the descriptor. Returns 0 or a libuv code.
+ */
+AC_API int ac_poll_open(ac_loop_t *loop, uv_os_sock_t descriptor, ac_poll_t **poll);
+
+/**
+ * Waits for any of `events`, such as UV_READABLE. `num` is those that came, which may be a false
+ * alarm. An error on the descriptor is UV_EBADF. On cancel: only the waiting stops.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_poll_wait(ac_poll_t *poll, int events);
+
+AC_END_DECLS
+
+#endif

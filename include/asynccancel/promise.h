@@ -1,0 +1,80 @@
+/**
+ * @file
+ * Turning any callback interface into a task.
+ */
+#ifndef ASYNCCANCEL_PROMISE_H
+#define ASYNCCANCEL_PROMISE_H
+
+#include "result.h"
+
+AC_BEGIN_DECLS
+
+/** A kind of operation. It must outlive its promises, so it is usually a static constant. */
+typedef struct {
+  /** For dumps and reports. */
+  const char *name;
+  /** Begins the work. Not called if a cancel comes first. It may settle. */
+  void (*start)(ac_task_t *promise, void *data);
+  /**
+   * Stops the work, which must still settle, here or later. Called at most once, and never after
+   * the settle. NULL: the work cannot be interrupted.
+   */
+  void (*cancel)(ac_task_t *promise, void *data);
+  /** Runs last, also if the work never began. May be NULL. */
+  ac_cleanup_cb release;
+} ac_promise_type_t;
+
+/**
+ * A task that ends when ac_settle() is called. It fails with UV_EINVAL if `type` has no `start`.
+ *
+ * On cancel: `type->cancel` is called, and the task ends when it is settled.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_promise(ac_loop_t *loop, const ac_promise_type_t *type,
+                                         void *data);
+
+/**
+ * Makes a promise whose data lives inside it, which saves an allocation. The data is aligned as
+ * by malloc, not cleared, and freed after `type->release`. Fill it, then return ac_promise_of().
+ *
+ * @return The data, or NULL if there is no memory, in which case there is no promise either.
+ */
+AC_API AC_MUST_USE void *ac_promise_alloc(ac_loop_t *loop, const ac_promise_type_t *type,
+                                          size_t size);
+
+/** The promise that holds `data`, from ac_promise_alloc(). It makes no new handle. */
+AC_API ac_task_t *ac_promise_of(void *data);
+
+/**
+ * Gives a begun promise its result, once. Until then the promise stays valid, held or not.
+ *
+ * While a request is pending, the errors UV_ECANCELED and UV_EAI_CANCELED mean AC_CANCELLED. Any
+ * other result is delivered.
+ *
+ * @param promise  Borrowed.
+ * @param result   Consumed.
+ */
+AC_API void ac_settle(ac_task_t *promise, ac_result_t result);
+
+/**
+ * Ends a begun promise AC_CANCELLED now, for work that cannot be stopped and touches none of the
+ * awaiter's memory. The promise and its data live until ac_settle(), whose value is dropped.
+ */
+AC_API void ac_abandon(ac_task_t *promise);
+
+/**
+ * Makes ac_loop_close() wait for something that outlives tasks, such as a uv handle.
+ *
+ * @param loop   The loop that is to wait.
+ * @param hook   The library's until ac_resource_closed().
+ * @param close  Called once if the resource is still open when the closing loop's last task has
+ *               ended. It must lead to ac_resource_closed(), now or later.
+ * @param data   Passed to `close`.
+ */
+AC_API void ac_resource_opened(ac_loop_t *loop, ac_hook_t *hook, ac_cleanup_cb close, void *data);
+
+/** Says that the resource has closed, whoever closed it. */
+AC_API void ac_resource_closed(ac_hook_t *hook);
+
+AC_END_DECLS
+
+#endif

@@ -1,0 +1,142 @@
+/**
+ * @file
+ * Making, running, cancelling and inspecting tasks.
+ *
+ * A task does nothing until it is spawned, or awaited by a running task. Started, it runs to its
+ * end whether or not anyone holds it. Cancelled or released before its first step, it runs only
+ * its cleanups and ends AC_CANCELLED. It ends only after its children and its cleanups have.
+ *
+ * A function that wraps a task consumes it and is its awaiter from then on. A second awaiter
+ * leaves the task untouched, and fails with UV_EBUSY once the task has ended.
+ */
+#ifndef ASYNCCANCEL_TASK_H
+#define ASYNCCANCEL_TASK_H
+
+#include "result.h"
+
+AC_BEGIN_DECLS
+
+/** Why a task or a token was cancelled. */
+typedef enum {
+  AC_REASON_NONE,     /**< It was not. */
+  AC_REASON_BY_HAND,  /**< ac_cancel(), or it was released unstarted. */
+  AC_REASON_DEADLINE, /**< A deadline passed. */
+  AC_REASON_TOKEN,    /**< ac_token_cancel(). */
+  AC_REASON_SIBLING,  /**< Another child of its gather, race or group settled the outcome. */
+  AC_REASON_SIGNAL,   /**< The program got a signal. */
+  AC_REASON_CLOSING,  /**< Its group or loop is closing. */
+  AC_REASON_ABORT,    /**< ac_abort(). */
+  AC_REASON_OWN = 64, /**< The first of the program's own reasons. */
+  AC_REASON_MAX = 255 /**< The last. */
+} ac_reason_t;
+
+/** Hears how a task ended. An owned value is dropped when it returns, unless it takes it. */
+typedef void (*ac_done_cb)(ac_result_t *result, void *data);
+
+/** A task that ends at once with `result`, which is consumed. It is not a wait. */
+AC_API AC_MUST_USE ac_task_t *ac_ready(ac_loop_t *loop, ac_result_t result);
+
+/** Waits until the loop has polled for I/O. On cancel: ends AC_CANCELLED, after that poll. */
+AC_API AC_MUST_USE ac_task_t *ac_yield(ac_loop_t *loop);
+
+/**
+ * Gives a task a name, for the dumps and reports about it and about the tasks inside it.
+ *
+ * @param task  Consumed.
+ * @param name  Copied.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_named(ac_task_t *task, const char *name);
+
+/** Starts `task` from the loop, after those spawned before. Returns it; the caller still holds it.
+ */
+AC_API ac_task_t *ac_spawn(ac_task_t *task);
+
+/**
+ * Starts a task and hands its result back to callback code.
+ *
+ * @param task  Consumed. To cancel it later, keep an ac_ref().
+ * @param done  Called once, however the task ends. If NULL, an error goes to the report hook.
+ * @param data  Passed to `done`.
+ */
+AC_API void ac_detach(ac_task_t *task, ac_done_cb done, void *data);
+
+/**
+ * Runs the uv loop until `task` has ended, for programs with no uv_run() of their own.
+ *
+ * If the loop has nothing left to wait for, it reports a deadlock, aborts the task and fails with
+ * UV_EBUSY. Called from a step, it releases the task and fails with UV_EINVAL. uv_stop() does not
+ * end it.
+ *
+ * @param task  Consumed.
+ * @return Its result, which the caller owns.
+ */
+AC_API ac_result_t ac_run(ac_task_t *task);
+
+/**
+ * Asks a task to stop. The request goes down at once to whatever the task waits on, and a wait
+ * that has not begun ends AC_CANCELLED without beginning. If the work finishes anyway, its result
+ * is delivered and the request meets the task's next wait. Cleanups are not interrupted.
+ *
+ * @param task  Borrowed.
+ * @return False if `task` is NULL or has ended.
+ */
+AC_API bool ac_cancel(ac_task_t *task);
+
+/** ac_cancel(), with a reason for ac_cancel_reason() to give. */
+AC_API bool ac_cancel_because(ac_task_t *task, ac_reason_t reason);
+
+/**
+ * The hard stop, for after a grace period: a cancel that goes through shields and cleanups and
+ * cannot be absorbed. Every cleanup step still runs, but its waits end at once, except for
+ * promises that cannot be interrupted, such as a close.
+ *
+ * @param task  Borrowed.
+ * @return False if `task` is NULL or has ended.
+ */
+AC_API bool ac_abort(ac_task_t *task);
+
+/** Whether a request is pending on `task`, which is borrowed. False if it is NULL or has ended. */
+AC_API bool ac_cancel_requested(const ac_task_t *task);
+
+/** The reason of the first request that `task` did not absorb. It stays after the end. */
+AC_API ac_reason_t ac_cancel_reason(const ac_task_t *task);
+
+/** Whether `task`, which is borrowed, has ended. */
+AC_API bool ac_ended(const ac_task_t *task);
+
+/**
+ * How `task`, which is borrowed, ended. An error that is seen here is not reported.
+ *
+ * An owned value is lent for as long as the caller holds the task. If the task has an awaiter,
+ * the value is the awaiter's, and `ptr` is NULL here.
+ *
+ * @return Its outcome, or the error UV_EAGAIN if it has not ended.
+ */
+AC_API ac_result_t ac_outcome(ac_task_t *task);
+
+/**
+ * Waits for a task without owning or starting it, and ends with its ac_outcome(). Any number may
+ * watch one task. On cancel: only the watching stops.
+ *
+ * @param task  Borrowed. Hold it for as long as you use a value that it lends.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_watch(ac_task_t *task);
+
+/** The task whose step is running, borrowed; NULL outside a step. */
+AC_API ac_task_t *ac_current(ac_loop_t *loop);
+
+/** The loop of `task`. Both are borrowed. */
+AC_API ac_loop_t *ac_task_loop(const ac_task_t *task);
+
+/** Returns a second handle to `task`, to cancel or inspect it with. */
+AC_API ac_task_t *ac_ref(ac_task_t *task);
+
+/**
+ * Releases a handle. NULL is fine. When the last one goes, a running task runs on, an unstarted
+ * one is cancelled, and an ended one drops its value.
+ */
+AC_API void ac_unref(ac_task_t *task);
+
+AC_END_DECLS
+
+#endif

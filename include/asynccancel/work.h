@@ -1,0 +1,60 @@
+/**
+ * @file
+ * Files, and other work on libuv's thread pool.
+ *
+ * On cancel: a request that is still queued is taken out, and ends AC_CANCELLED. One that is
+ * running is awaited, and its result is delivered. Buffers are borrowed until the task has ended.
+ */
+#ifndef ASYNCCANCEL_WORK_H
+#define ASYNCCANCEL_WORK_H
+
+#include "result.h"
+
+AC_BEGIN_DECLS
+
+/** A job on the thread pool. */
+typedef struct ac_work ac_work_t;
+
+/**
+ * Runs `job` on the thread pool, and ends with what it returns. On its thread, `job` may make
+ * results, and call ac_work_cancelled() and what else says "from any thread".
+ */
+AC_API AC_MUST_USE ac_task_t *ac_work(ac_loop_t *loop,
+                                      ac_result_t (*job)(const ac_work_t *work, void *data),
+                                      void *data);
+
+/** From the job's thread: whether its task was cancelled, so it should return ac_cancelled(). */
+AC_API bool ac_work_cancelled(const ac_work_t *work);
+
+/**
+ * Opens a file, as uv_fs_open() does. `num` is the descriptor, and it is owned: it is closed
+ * unless a step keeps it, with `ac_move(result).num`.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_fs_open(ac_loop_t *loop, const char *path, int flags, int mode);
+
+/** Reads at `offset`, or with -1 at the file's position. `num` is how many bytes: 0 at the end. */
+AC_API AC_MUST_USE ac_task_t *ac_fs_read(ac_loop_t *loop, uv_file file, void *buffer, size_t size,
+                                         int64_t offset);
+
+/** Writes all of `buffer`, at `offset` or -1. However it ends, `num` is how much was written. */
+AC_API AC_MUST_USE ac_task_t *ac_fs_write(ac_loop_t *loop, uv_file file, const void *buffer,
+                                          size_t size, int64_t offset);
+
+/** Closes `file`, which is consumed: it is closed even if the task never begins. */
+AC_API AC_MUST_USE ac_task_t *ac_fs_close(ac_loop_t *loop, uv_file file);
+
+/** Makes one uv_fs_ call with the first three arguments, and returns what that returns. */
+typedef int (*ac_fs_submit_cb)(uv_loop_t *uv, uv_fs_t *request, uv_fs_cb done, void *data);
+
+/**
+ * Any other file operation: `submit` is called when the task starts. The value is the owned
+ * uv_fs_t, with its `result`, `statbuf` and `ptr`.
+ *
+ * An open or a mkstemp gives its descriptor, as ac_fs_open() does. After an opendir, the directory
+ * is closed with the request unless you set its `ptr` to NULL.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_fs(ac_loop_t *loop, ac_fs_submit_cb submit, void *data);
+
+AC_END_DECLS
+
+#endif

@@ -1,0 +1,79 @@
+#include "cancel.h"
+
+#include "report.h"
+
+/* Marks one task. Returns whether the request goes on to its children. */
+static AC__INLINE bool reach(ac_loop_t *loop, ac_task_t *task, unsigned flags, ac_reason_t reason) {
+  if (!(task->flags & AC__CANCEL) || flags & AC__ABORT) task->reason = (uint8_t)reason;
+  ac__set_flags(task, flags);
+  if (ac__state(task) == AC__RUNNING && task->kind->interrupt) task->kind->interrupt(loop, task);
+  return !(task->flags & AC__SHIELDED) || flags & AC__ABORT;
+}
+
+/* A task that is reached before its first step is skipped, unless `spare_new` says that a running
+ * step has just made it. One that was spawned is on its own, and is skipped either way. */
+static void walk(ac_loop_t *loop, ac_task_t *root, ac_reason_t reason, bool spare_new) {
+  unsigned flags = AC__CANCEL | AC__RECENT | (reason == AC_REASON_ABORT ? AC__ABORT : 0);
+  for (ac_task_t *task = root; task;) {
+    if (AC__UNLIKELY(ac__unstarted(task)) && (!spare_new || ac__state(task) == AC__SPAWNED ||
+                                              (task != root && task->awaiter->flags & AC__SKIP))) {
+      ac__set_flags(task, AC__SKIP);
+      ac__clear_flags(task, AC__SHIELDED);
+    }
+    task = ac__next_in_tree(root, task, reach(loop, task, flags, reason));
+  }
+}
+
+void ac__request(ac_loop_t *loop, ac_task_t *task, ac_reason_t reason) {
+  /* An abort spares what a running fan has yet to start, since that may be a cleanup's close. */
+  walk(loop, task, reason, reason == AC_REASON_ABORT && !ac__unstarted(task));
+}
+
+void ac__pass_request(ac_loop_t *loop, const ac_task_t *task, ac_task_t *child) {
+  bool held_back = (task->flags & (AC__SHIELDED | AC__ABORT)) == AC__SHIELDED;
+  if (!held_back && ac__state(child) != AC__ENDED) walk(loop, child, task->reason, true);
+}
+
+void ac__absorb(ac_task_t *task) {
+  do {
+    ac__clear_flags(task, AC__CANCEL);
+    task->reason = AC_REASON_NONE;
+    task = task->awaiter;
+  } while (task && (task->flags & (AC__CANCEL | AC__SHIELDED | AC__SKIP)) == AC__CANCEL &&
+           !task->kind->child_after);
+}
+
+bool ac__in_cleanup(const ac_task_t *task) {
+  while (task && !(task->flags & AC__CLEANING)) task = task->awaiter;
+  return task != NULL;
+}
+
+static bool cancel(ac_task_t *task, ac_reason_t reason) {
+  if (!task || ac__state(task) == AC__ENDED) return false;
+  ac_loop_t *loop = ac__loop_of(task);
+  ac__check_thread(loop, "ac_cancel");
+  ac__request(loop, task, reason);
+  if (ac__state(task) == AC__NEW) ac_spawn(task); /* to run its cleanups */
+  return true;
+}
+
+bool ac_cancel(ac_task_t *task) {
+  return cancel(task, AC_REASON_BY_HAND);
+}
+
+bool ac_cancel_because(ac_task_t *task, ac_reason_t reason) {
+  bool usable = reason != AC_REASON_NONE && reason != AC_REASON_ABORT && reason <= AC_REASON_MAX;
+  return cancel(task, usable ? reason : AC_REASON_BY_HAND);
+}
+
+bool ac_abort(ac_task_t *task) {
+  return cancel(task, AC_REASON_ABORT);
+}
+
+bool ac_cancel_requested(const ac_task_t *task) {
+  return task && task->flags & AC__CANCEL && ac__state(task) != AC__ENDED;
+}
+
+ac_reason_t ac_cancel_reason(const ac_task_t *task) {
+  return task ? (ac_reason_t)task->reason : AC_REASON_NONE;
+}

@@ -1,0 +1,21 @@
+/* Requests: how they go down a tree, pass on to the next task, and are absorbed. None of this runs
+ * the program's code, so the tree holds still during a walk. */
+#ifndef AC_CORE_CANCEL_H
+#define AC_CORE_CANCEL_H
+
+#include "loop.h"
+
+/* Makes a new request of `task`, which has not ended, for a caller that will see to starting it. */
+void ac__request(ac_loop_t *loop, ac_task_t *task, ac_reason_t reason);
+
+/* Hands the request that is pending on `task` to the child that its step has just returned. Unlike
+ * a new request it lets the child run up to its first wait. */
+void ac__pass_request(ac_loop_t *loop, const ac_task_t *task, ac_task_t *child);
+
+/* Withdraws the requests that have reached `task`. */
+void ac__absorb(ac_task_t *task);
+
+/* Whether `task` is part of a cleanup. */
+bool ac__in_cleanup(const ac_task_t *task);
+
+#endif

@@ -1,0 +1,137 @@
+#include "clock.h"
+
+#include <asynccancel/deadline.h>
+
+#include "report.h"
+
+enum { NS_PER_MS = 1000000, NS_PER_TICK = NS_PER_MS / AC__TICKS_PER_MS };
+
+/* Only a test clock gets near it. */
+#define END_OF_TIME (AC__UNSTAMPED - 1)
+
+static uint64_t later(uint64_t tick, uint64_t ticks) {
+  return ticks < END_OF_TIME - tick ? tick + ticks : END_OF_TIME;
+}
+
+static bool on_test_clock(const ac_loop_t *loop) {
+  return loop->options.virtual_time || loop->options.manual_time;
+}
+
+static uint64_t read_ticks(const ac_loop_t *loop) {
+  return on_test_clock(loop) ? loop->clock.test_ticks : uv_hrtime() / NS_PER_TICK;
+}
+
+uint64_t ac__ticks_of_seconds(double seconds) {
+  if (seconds <= 0) return 0;
+  double exact = seconds * (1000 * AC__TICKS_PER_MS);
+  if (exact >= (double)AC__MAX_TICKS) return AC__NEVER;
+  /* Rounds up, but not for the error in a decimal such as 0.007. */
+  uint64_t ticks = (uint64_t)exact;
+  return exact - (double)ticks > exact * 1e-15 ? ticks + 1 : ticks;
+}
+
+static void stamp(ac_loop_t *loop, uint64_t now) {
+  ac__ring_t *unstamped = &loop->clock.unstamped;
+  if (ac__ring_empty(unstamped)) return;
+  /* The wheel must not pass a timer, but the nearer it is to now, the less it has to move them. */
+  if (ac__wheel_next(&loop->wheel) > now) ac__wheel_advance(&loop->wheel, now);
+  uint64_t start = on_test_clock(loop) ? now : now + 1; /* a real tick is partly gone */
+  for (ac__ring_t *link = unstamped->next, *next = NULL; link != unstamped; link = next) {
+    next = link->next;
+    ac__timer_t *timer = AC__CONTAINER(link, ac__timer_t, link);
+    uint64_t ticks = timer->when & ~AC__UNSTAMPED;
+    timer->when = ticks ? later(start, ticks) : now;
+    ac__wheel_add(&loop->wheel, timer);
+  }
+  ac__ring_init(unstamped);
+}
+
+uint64_t ac__timer_deadline(const ac_task_t *task) {
+  if (!(task->flags & AC__ARMED)) return AC__NEVER;
+  uint64_t when = task->timer.when;
+  return when & AC__UNSTAMPED ? later(read_ticks(ac__loop_of(task)), when & ~AC__UNSTAMPED) : when;
+}
+
+int64_t ac__ms_until(const ac_loop_t *loop, uint64_t tick) {
+  if (tick == AC__NEVER) return AC_FOREVER;
+  uint64_t now = read_ticks(loop);
+  return tick > now ? (int64_t)((tick - now) / AC__TICKS_PER_MS) : 0;
+}
+
+bool ac__fire_timers(ac_loop_t *loop) {
+  bool fired = false;
+  for (ac__ring_t *due = NULL;
+       loop->clock.armed && (due = ac__wheel_advance(&loop->wheel, loop->clock.passed));) {
+    while (!ac__ring_empty(due)) {
+      ac_task_t *task = AC__CONTAINER(due->next, ac_task_t, timer.link);
+      ac__disarm(loop, task);
+      task->kind->expire(loop, task);
+    }
+    fired = true;
+  }
+  return fired;
+}
+
+static void on_alarm(uv_timer_t *alarm) {
+  ac__wake_loop(AC__CONTAINER(alarm, ac_loop_t, clock.alarm));
+}
+
+/* Runs before each poll while virtual timers are set. It lets one whole turn pass with nothing to
+ * do before it jumps, so that data which has been sent arrives and closing handles close. */
+static void on_jumper(uv_prepare_t *jumper) {
+  ac_loop_t *loop = AC__CONTAINER(jumper, ac_loop_t, clock.jumper);
+  if (loop->awake || loop->uv->active_reqs.count) {
+    loop->clock.quiet_turns = 0;
+    return;
+  }
+  if (loop->clock.quiet_turns++ && ac__wheel_advance(&loop->wheel, END_OF_TIME)) {
+    loop->clock.test_ticks = loop->clock.passed = loop->wheel.now;
+  }
+  ac__wake_loop(loop);
+}
+
+static void set_alarm(ac_loop_t *loop, uint64_t tick) {
+  if (loop->options.manual_time) return;
+  if (loop->options.virtual_time) {
+    if (!uv_is_closing((uv_handle_t *)&loop->clock.jumper)) {
+      uv_prepare_start(&loop->clock.jumper, on_jumper);
+    }
+    return;
+  }
+  /* libuv counts whole milliseconds from a cached time. If it rings early, this runs again. */
+  uv_update_time(loop->uv);
+  uint64_t ms = (tick - loop->clock.passed + AC__TICKS_PER_MS - 1) / AC__TICKS_PER_MS;
+  uv_timer_start(&loop->clock.alarm, on_alarm, ms, 0);
+}
+
+bool ac__sync_clock(ac_loop_t *loop, bool busy) {
+  ac__clock_t *clock = &loop->clock;
+  if (!clock->armed) {
+    uv_timer_stop(&clock->alarm);
+    uv_prepare_stop(&clock->jumper);
+    return false;
+  }
+  clock->passed = read_ticks(loop);
+  stamp(loop, clock->passed);
+  if (busy) return false;
+  uint64_t next = ac__wheel_next(&loop->wheel);
+  if (next <= clock->passed) return true;
+  set_alarm(loop, next);
+  return false;
+}
+
+int64_t ac_now_ms(const ac_loop_t *loop) {
+  ac__require_loop(loop);
+  return (int64_t)(read_ticks(loop) / AC__TICKS_PER_MS);
+}
+
+int ac_advance_ms(ac_loop_t *loop, int64_t ms) {
+  ac__require_loop(loop);
+  if (ms < 0 || !on_test_clock(loop)) return UV_EINVAL;
+  ac__clock_t *clock = &loop->clock;
+  stamp(loop, clock->test_ticks);
+  clock->test_ticks = later(clock->test_ticks, ac__ticks_of_ms(ms));
+  if (!loop->in_batch) clock->passed = clock->test_ticks;
+  ac__wake_loop(loop);
+  return 0;
+}

@@ -1,0 +1,68 @@
+/* Timers on tasks, and the clock behind them. A timer is set with a duration, and all those of a
+ * batch are stamped with one reading of the clock at its end: later than any of them was set, so
+ * none can be early. */
+#ifndef AC_CORE_CLOCK_H
+#define AC_CORE_CLOCK_H
+
+#include "loop.h"
+
+enum { AC__TICKS_PER_MS = 4 };
+
+/* Durations from here on never pass. */
+#define AC__MAX_TICKS (UINT64_C(1) << 61)
+
+/* Marks a `when` that is still a duration. No time has this bit. */
+#define AC__UNSTAMPED (UINT64_C(1) << 63)
+
+static inline uint64_t ac__ticks_of_ms(int64_t ms) {
+  if (ms <= 0) return 0;
+  return (uint64_t)ms < AC__MAX_TICKS / AC__TICKS_PER_MS ? (uint64_t)ms * AC__TICKS_PER_MS
+                                                         : AC__NEVER;
+}
+
+/* `seconds` must not be NaN. */
+uint64_t ac__ticks_of_seconds(double seconds);
+
+/* `kind->expire` is called `ticks` from now, unless that is AC__NEVER. The loop must be awake. */
+static inline void ac__arm(ac_loop_t *loop, ac_task_t *task, uint64_t ticks) {
+  if (AC__UNLIKELY(ticks == AC__NEVER)) return;
+  task->timer.when = ticks | AC__UNSTAMPED;
+  ac__ring_append(&loop->clock.unstamped, &task->timer.link);
+  ac__set_flags(task, AC__ARMED);
+  loop->clock.armed++;
+}
+
+static inline void ac__disarm(ac_loop_t *loop, ac_task_t *task) {
+  if (!(task->flags & AC__ARMED)) return;
+  ac__ring_remove(&task->timer.link);
+  ac__clear_flags(task, AC__ARMED);
+  loop->clock.armed--;
+}
+
+/* The `interrupt` of a leaf that waits for its timer. */
+static inline void ac__disarm_and_wake(ac_loop_t *loop, ac_task_t *task) {
+  ac__disarm(loop, task);
+  ac__enqueue_once(loop, task);
+}
+
+/* The tick at which the timer of `task` fires, or AC__NEVER. */
+uint64_t ac__timer_deadline(const ac_task_t *task);
+
+/* Whole milliseconds from now until a tick, 0 if it has passed, AC_FOREVER for AC__NEVER. */
+int64_t ac__ms_until(const ac_loop_t *loop, uint64_t tick);
+
+/* A cheap reading for dumps, on the scale of `since_ms`. */
+static inline uint64_t ac__rough_ms(const ac_loop_t *loop) {
+  bool test_clock = loop->options.virtual_time || loop->options.manual_time;
+  return test_clock ? loop->clock.test_ticks / AC__TICKS_PER_MS : uv_now(loop->uv);
+}
+
+/* Fires every timer that had passed before the last poll, all before any task runs, so that of
+ * nested deadlines the inner one finds the outer one's request. Returns whether any fired. */
+bool ac__fire_timers(ac_loop_t *loop);
+
+/* Ends a batch: stamps its timers and, unless the loop is `busy`, sets the alarm for the next one.
+ * Returns whether one has passed already. */
+bool ac__sync_clock(ac_loop_t *loop, bool busy);
+
+#endif

@@ -1,0 +1,20 @@
+/* The GCC and Clang extensions that the library uses: hints, and counting bits. */
+#ifndef AC_CORE_COMPILER_H
+#define AC_CORE_COMPILER_H
+
+#include <stddef.h>
+
+#define AC__LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define AC__UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define AC__COLD __attribute__((cold, noinline))
+#define AC__INLINE inline __attribute__((always_inline))
+#define AC__NOINLINE __attribute__((noinline))
+#define AC__PREFETCH(address) __builtin_prefetch(address, 1)
+
+#define AC__LOWEST_BIT(word) ((unsigned)__builtin_ctzll(word))
+#define AC__HIGHEST_BIT(word) (63U - (unsigned)__builtin_clzll(word))
+
+#define AC__CONTAINER(pointer, type, member) \
+  ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+#endif

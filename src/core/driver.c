@@ -1,0 +1,86 @@
+/* One batch runs after each poll, from a check handle. An idle handle is active only while there
+ * is work: it keeps the uv loop alive and its poll from sleeping. */
+#include "driver.h"
+
+#include "clock.h"
+#include "report.h"
+#include "trampoline.h"
+
+enum { AFTER_POLL, NO_SLEEP, ALARM, JUMPER };
+
+static void stay_awake(uv_idle_t *idle) {
+  (void)idle;
+}
+
+void ac__wake_loop(ac_loop_t *loop) {
+  if (loop->awake || loop->state >= AC__CLOSING_HANDLES) return;
+  if (uv_is_closing((uv_handle_t *)&loop->no_sleep)) {
+    if (loop->told_of_closed_handles) return;
+    loop->told_of_closed_handles = true;
+    ac__report(loop, &(ac_report_t){AC_REPORT_MISUSE, 0, "loop",
+                                    "the program closed the library's handles, so no task can run "
+                                    "until ac_loop_close is called and the uv loop runs again"});
+    return;
+  }
+  loop->awake = true;
+  uv_idle_start(&loop->no_sleep, stay_awake);
+}
+
+static void end_yields(ac_loop_t *loop) {
+  if (!loop->yielding.first) return;
+  *loop->ready.end = loop->yielding.first;
+  loop->ready.end = loop->yielding.end;
+  ac__queue_init(&loop->yielding);
+}
+
+static void take_turn(uv_check_t *check) {
+  ac_loop_t *loop = AC__CONTAINER(check, ac_loop_t, after_poll);
+  if (loop->in_batch) return; /* a step is running the uv loop, which libuv forbids */
+  loop->awake = loop->in_batch = true;
+  loop->clock.batch_ms = ac__rough_ms(loop);
+  if (loop->options.debug) {
+    loop->thread = uv_thread_self();
+    loop->has_thread = true;
+  }
+
+  /* What the poll brought goes first, so that it wins against a deadline. */
+  end_yields(loop);
+  if (loop->ready.first) {
+    loop->clock.quiet_turns = 0;
+    ac__run_batch(loop);
+  }
+  if (ac__fire_timers(loop)) {
+    loop->clock.quiet_turns = 0;
+    ac__run_batch(loop);
+  }
+  if (loop->after_turn && !loop->ready.first) loop->after_turn(loop);
+
+  bool busy = loop->ready.first || loop->yielding.first;
+  busy |= ac__sync_clock(loop, busy);
+  loop->awake = loop->in_batch = false;
+  if (busy) {
+    ac__wake_loop(loop);
+  } else {
+    uv_idle_stop(&loop->no_sleep);
+    ac__pool_relax(&loop->pool);
+  }
+}
+
+uv_handle_t *ac__handle(ac_loop_t *loop, int index) {
+  uv_handle_t *handles[AC__HANDLES] = {[AFTER_POLL] = (uv_handle_t *)&loop->after_poll,
+                                       [NO_SLEEP] = (uv_handle_t *)&loop->no_sleep,
+                                       [ALARM] = (uv_handle_t *)&loop->clock.alarm,
+                                       [JUMPER] = (uv_handle_t *)&loop->clock.jumper};
+  return handles[index];
+}
+
+/* None of these calls can fail. */
+void ac__open_handle(ac_loop_t *loop, int index) {
+  if (index == NO_SLEEP) uv_idle_init(loop->uv, &loop->no_sleep);
+  if (index == ALARM) uv_timer_init(loop->uv, &loop->clock.alarm);
+  if (index == JUMPER) uv_prepare_init(loop->uv, &loop->clock.jumper);
+  if (index != AFTER_POLL) return;
+  uv_check_init(loop->uv, &loop->after_poll);
+  uv_check_start(&loop->after_poll, take_turn);
+  uv_unref((uv_handle_t *)&loop->after_poll);
+}

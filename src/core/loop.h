@@ -1,0 +1,110 @@
+/* The state of a loop, and its ready queue. */
+#ifndef AC_CORE_LOOP_H
+#define AC_CORE_LOOP_H
+
+#include <asynccancel/token.h>
+
+#include "node.h"
+
+typedef struct {
+  ac_task_t *first, **end;
+} ac__queue_t;
+
+typedef struct {
+  ac__ring_t unstamped; /* the timers set in this batch */
+  size_t armed;
+  uint64_t passed; /* the tick at the last reading; a poll comes before it is acted on */
+  uint64_t test_ticks;
+  uint64_t batch_ms; /* roughly now, for dumps */
+  unsigned quiet_turns;
+  uv_timer_t alarm;    /* ends the poll at the next deadline */
+  uv_prepare_t jumper; /* does so instead under virtual time */
+} ac__clock_t;
+
+typedef enum { AC__OPEN, AC__CLOSING, AC__CLOSING_HANDLES, AC__CLOSED } ac__loop_state_t;
+
+struct ac_loop {
+  ac__pool_t pool; /* first, since it frees the loop */
+  ac__queue_t ready, yielding;
+  ac_task_t *current;
+  uint64_t made, ended; /* counts of tasks */
+  int slice;            /* links that the running chain may still take before others get a turn */
+  bool awake;           /* a batch is running, or is sure to */
+  bool in_batch;
+  ac__loop_state_t state;
+  ac_loop_options_t options;
+  ac__clock_t clock;
+
+  uv_loop_t *uv;
+  uv_check_t after_poll; /* runs each batch */
+  uv_idle_t no_sleep;    /* active while there is work, so that the poll returns at once */
+
+  ac_task_t *no_memory; /* shared by everything that could not be allocated */
+  ac_token_t *cancelled_token;
+  ac_task_t hook_runner; /* in the ready queue while tokens have cleanups due */
+  ac__chain_t *due_tokens, **due_tokens_end;
+  uint64_t random;
+  void (*on_wait)(ac_task_t *leaf, void *data); /* for the cancel sweep */
+  void *on_wait_data;
+
+  void (*after_turn)(ac_loop_t *loop); /* set while closing, and called when no task is ready */
+  ac__chain_t *resources;
+  size_t holds; /* what closing waits for, apart from tasks */
+  uint64_t made_at_last_sweep;
+  unsigned handles_closing;
+  unsigned closed_by_program; /* a bit for each handle */
+  uv_idle_t sentinel;
+  ac_cleanup_cb closed;
+  void *closed_data;
+
+  size_t names;
+  uint64_t report_second;
+  unsigned reports_this_second, reports_suppressed;
+  bool told_of_closed_handles, has_thread;
+  uv_thread_t thread;
+
+  ac__wheel_t wheel; /* last, since most of it is never touched */
+};
+
+static inline ac_loop_t *ac__loop_of_block(const ac__block_t *block) {
+  return (ac_loop_t *)ac__slab_of(block)->pool;
+}
+
+static inline ac_loop_t *ac__loop_of(const ac_task_t *task) {
+  return ac__loop_of_block(&task->block);
+}
+
+static inline void ac__queue_init(ac__queue_t *queue) {
+  queue->first = NULL;
+  queue->end = &queue->first;
+}
+
+static inline void ac__queue_push(ac__queue_t *queue, ac_task_t *task) {
+  assert(!(task->flags & (AC__QUEUED | AC__ARMED)));
+  ac__set_flags(task, AC__QUEUED);
+  task->next = NULL;
+  *queue->end = task;
+  queue->end = &task->next;
+}
+
+/* Makes sure that a batch runs after the next poll, and that the poll does not sleep. */
+void ac__wake_loop(ac_loop_t *loop);
+
+static inline void ac__enqueue(ac_loop_t *loop, ac_task_t *task) {
+  ac__queue_push(&loop->ready, task);
+  if (AC__UNLIKELY(!loop->awake)) ac__wake_loop(loop);
+}
+
+static inline void ac__enqueue_once(ac_loop_t *loop, ac_task_t *task) {
+  if (!(task->flags & AC__QUEUED)) ac__enqueue(loop, task);
+}
+
+/* From a batch only: `task` is woken as soon as the running chain waits. */
+static inline void ac__enqueue_first(ac_loop_t *loop, ac_task_t *task) {
+  ac__set_flags(task, AC__QUEUED);
+  task->next = loop->ready.first;
+  if (!task->next) loop->ready.end = &task->next;
+  loop->ready.first = task;
+}
+
+#endif

@@ -1,0 +1,165 @@
+/* What a task is made of: a 64-byte node in a tree, and a kind that says how it behaves.
+ *
+ * A leaf waits for something outside the tree. A wrapper awaits one child at a time. A fan awaits
+ * many. A kind that needs more room declares a struct that begins with the node. */
+#ifndef AC_CORE_NODE_H
+#define AC_CORE_NODE_H
+
+#include <assert.h>
+#include <asynccancel/chain.h>
+#include <asynccancel/task.h>
+
+#include "pool.h"
+#include "wheel.h"
+
+typedef enum {
+  AC__ENDED,   /* all is quiet; also the state of a block that is free or no task */
+  AC__NEW,     /* nobody has started it */
+  AC__SPAWNED, /* in the ready queue, to be started */
+  AC__RUNNING, /* started: waiting, or inside one of its kind's functions */
+  AC__DONE     /* it has its result, and only has to end */
+} ac__state_t;
+
+enum {
+  AC__CANCEL = 1 << 0,         /* a request is pending */
+  AC__ABORT = 1 << 1,          /* and it goes through shields, and cannot be absorbed */
+  AC__SKIP = 1 << 2,           /* it came before the first step, so only cleanups run */
+  AC__RECENT = 1 << 3,         /* set by each request, to notice one that comes during a step */
+  AC__SHIELDED = 1 << 4,       /* a request stops here */
+  AC__CLEANING = 1 << 5,       /* the child is a cleanup */
+  AC__CLAIMED = 1 << 6,        /* it has, or had, an awaiter */
+  AC__AWAITED = 1 << 7,        /* and the awaiter is waiting for it now */
+  AC__STARTED_INSIDE = 1 << 8, /* it, or a task inside, was spawned: it could be part of a cycle */
+  AC__QUEUED = 1 << 9,         /* in the ready queue, or must not be put there */
+  AC__ARMED = 1 << 10,         /* its timer is linked */
+  AC__WATCHED = 1 << 11,       /* `kind` points into an audience: see watch.c */
+  AC__NO_MEMORY = 1 << 12,     /* it ends UV_ENOMEM, whatever its result */
+  AC__INVALID = 1 << 13,       /* it ends UV_EINVAL */
+  AC__CAN_DEFER = 1 << 14,     /* it is an ac__leaf_t whose cleanup is not set */
+  AC__DEFERS = 1 << 15,        /* it is an ac__leaf_t whose cleanup is */
+  AC__REFUSED = AC__NO_MEMORY | AC__INVALID
+};
+
+/* `start`, `wake` and `resume` tell the trampoline what comes next, so that it alone has a stack:
+ * NULL to wait, the task itself once it has set `*result`, or a child to await. */
+typedef struct {
+  const char *name;
+  ac_task_t *(*start)(ac_loop_t *loop, ac_task_t *task, ac_result_t *result);
+  /* It was put in the ready queue, and its turn has come. */
+  ac_task_t *(*wake)(ac_loop_t *loop, ac_task_t *task, ac_result_t *result);
+  /* `child` has ended with `*result`. NULL for a leaf. */
+  ac_task_t *(*resume)(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result);
+
+  /* The rest are optional, and run none of the program's code. */
+
+  /* A request has reached it while it runs. */
+  void (*interrupt)(ac_loop_t *loop, ac_task_t *task);
+  /* Its timer has fired. */
+  void (*expire)(ac_loop_t *loop, ac_task_t *task);
+  /* A fan's next child that has not ended, after `child` or from the start. */
+  ac_task_t *(*child_after)(const ac_task_t *task, const ac_task_t *child);
+  /* The tick at which it will cancel what is inside it. */
+  uint64_t (*deadline)(const ac_task_t *task);
+  /* A better name than `name`. */
+  const char *(*describe)(const ac_task_t *task);
+} ac__kind_t;
+
+struct ac_task {
+  ac__block_t block;
+  uint32_t refs; /* handles, the awaiter's among them. It is freed when it has none, and ended. */
+  uint16_t flags;
+  uint8_t reason;
+  uint8_t phase; /* its kind's own */
+  uint32_t slot; /* its place in its fan */
+  const ac__kind_t *kind;
+  ac_task_t *awaiter;
+  union {
+    struct {
+      union {
+        ac_task_t *next;    /* while it is queued */
+        uint64_t end_order; /* once it has ended */
+      };
+      ac_result_t result; /* once it has one, if that must be kept */
+    };
+    struct {
+      ac__timer_t timer; /* a task is never armed and queued at once */
+      union {
+        ac_task_t *child;  /* a wrapper's; NULL while its step runs */
+        uint64_t since_ms; /* when a leaf began to wait */
+      };
+    };
+    struct {
+      void *queue_link;
+      union {
+        struct {
+          ac_step_cb step;
+          void *data;
+        };
+        struct {
+          ac_cleanup_cb cleanup;
+          void *cleanup_data;
+        };
+        struct {
+          ac_done_cb done;
+          void *done_data;
+        };
+        struct {
+          ac_result_t *slots; /* a fan's: one for each child */
+          uint32_t started, count;
+        };
+        ac__ring_t peers;
+      };
+    };
+  };
+};
+
+/* A leaf with room for one ac_defer(), which saves a node in the commonest case. */
+typedef struct {
+  ac_task_t task;
+  ac_cleanup_cb cleanup;
+  void *data;
+} ac__leaf_t;
+
+static inline ac__state_t ac__state(const ac_task_t *task) {
+  return (ac__state_t)task->block.state;
+}
+
+/* Every change of state is made here. Only a group comes back from the end, to take a late child.
+ */
+static inline void ac__set_state(ac_task_t *task, ac__state_t to) {
+  assert(to == AC__NEW       ? ac__state(task) == AC__ENDED
+         : to == AC__SPAWNED ? ac__state(task) == AC__NEW
+         : to == AC__RUNNING ? ac__state(task) == AC__NEW || ac__state(task) == AC__SPAWNED
+         : to == AC__DONE    ? ac__state(task) == AC__RUNNING
+                             : ac__state(task) != AC__ENDED && ac__state(task) != AC__SPAWNED);
+  task->block.state = (uint8_t)to;
+}
+
+static inline bool ac__unstarted(const ac_task_t *task) {
+  return ac__state(task) == AC__NEW || ac__state(task) == AC__SPAWNED;
+}
+
+static inline void ac__set_flags(ac_task_t *task, unsigned flags) {
+  task->flags = (uint16_t)(task->flags | flags);
+}
+
+static inline void ac__clear_flags(ac_task_t *task, unsigned flags) {
+  task->flags = (uint16_t)(task->flags & ~flags);
+}
+
+/* The next child that has not ended, after `child` or from the start, of any kind of task. */
+static inline ac_task_t *ac__child_after(const ac_task_t *task, const ac_task_t *child) {
+  if (!task->kind->resume || ac__state(task) == AC__DONE) return NULL;
+  if (task->kind->child_after) return task->kind->child_after(task, child);
+  return !child && task->child && ac__state(task->child) != AC__ENDED ? task->child : NULL;
+}
+
+/* The task after `task` in a walk of the tree under `root`, parents first; NULL after the last. */
+static inline ac_task_t *ac__next_in_tree(const ac_task_t *root, const ac_task_t *task,
+                                          bool descend) {
+  ac_task_t *next = descend ? ac__child_after(task, NULL) : NULL;
+  for (; !next && task != root; task = task->awaiter) next = ac__child_after(task->awaiter, task);
+  return next;
+}
+
+#endif

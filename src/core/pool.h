@@ -1,0 +1,104 @@
+/* A loop's memory. Small blocks come from slabs, through a cache for each size; a large one, or
+ * any one while a checker is watching, is a slab of its own. Each block knows its slab, so it
+ * knows its loop, and the slabs can be walked to find every live task. */
+#ifndef AC_CORE_POOL_H
+#define AC_CORE_POOL_H
+
+#include <asynccancel/loop.h>
+
+#include "compiler.h"
+#include "list.h"
+
+enum { AC__GRAIN = 16, AC__SIZE_CLASSES = 65 };
+
+/* The first member of everything that the pool hands out. */
+typedef struct {
+  uint16_t grains_into_slab;
+  uint8_t size_class; /* its size in grains; 0 if it has a slab of its own */
+  uint8_t state;      /* an ac__state_t; 0 unless the block is a live task */
+} ac__block_t;
+
+typedef struct ac__free_block {
+  ac__block_t block;
+  struct ac__free_block *next;
+} ac__free_block_t;
+
+typedef struct {
+  ac__free_block_t *cache; /* the most recently freed first, since those are warm */
+  unsigned room;           /* frees until the cache goes back to the slabs */
+  ac__ring_t open_slabs;   /* those with a block to give */
+} ac__bin_t;
+
+typedef struct {
+  ac__bin_t bins[AC__SIZE_CLASSES];
+  ac__ring_t slabs; /* all that have a block out */
+  ac__ring_t spare_slabs;
+  size_t slab_count, spare_count;
+  char *reserve;
+  size_t reserve_used, reserve_out;
+  ac__ring_t reserve_returns;
+  bool unpooled, closed;
+  void *(*allocate)(size_t size, void *data);
+  void (*deallocate)(void *memory, void *data);
+  void *data;
+} ac__pool_t;
+
+typedef struct {
+  ac__ring_t link; /* in `slabs`, `spare_slabs` or `reserve_returns` */
+  ac__ring_t open; /* in its bin's `open_slabs`; `next` is NULL if not */
+  ac__pool_t *pool;
+  ac__free_block_t *returned;
+  uint32_t first, carved; /* the offsets between which there are blocks */
+  uint32_t out;           /* blocks that are in use, or in a cache */
+  uint32_t reserve_size;  /* not 0 if it is a piece of the reserve */
+} ac__slab_t;
+
+/* Allocates `size` bytes that begin with a pool, ready to use; NULL if there is no memory. */
+ac__pool_t *ac__pool_new(size_t size, const ac_loop_options_t *options, bool unpooled);
+
+/* The pool, and what it is the start of, is freed once its last block has been. */
+void ac__pool_close(ac__pool_t *pool);
+
+/* For when the loop goes idle: lets a large pool give back what its caches would pin. */
+void ac__pool_relax(ac__pool_t *pool);
+
+/* A block from memory that was set aside for failing in good order; NULL if that is gone too. */
+void *ac__pool_reserve(ac__pool_t *pool, size_t size);
+
+/* The first block after `block`, or of all if that is NULL, whose state is not 0. */
+ac__block_t *ac__pool_next_live(const ac__pool_t *pool, const ac__block_t *block);
+
+void *ac__pool_refill(ac__pool_t *pool, size_t size);
+void ac__pool_flush(ac__pool_t *pool, ac__bin_t *bin);
+
+static inline ac__slab_t *ac__slab_of(const ac__block_t *block) {
+  return (ac__slab_t *)((char *)block - (size_t)block->grains_into_slab * AC__GRAIN);
+}
+
+/* `size` includes the ac__block_t. NULL if there is no memory. */
+static AC__INLINE void *ac__pool_take(ac__pool_t *pool, size_t size) {
+  if (AC__LIKELY(size <= (size_t)(AC__SIZE_CLASSES - 1) * AC__GRAIN)) {
+    ac__bin_t *bin = &pool->bins[(size + AC__GRAIN - 1) / AC__GRAIN];
+    ac__free_block_t *taken = bin->cache;
+    if (AC__LIKELY(taken)) {
+      bin->cache = taken->next;
+      bin->room++;
+      return taken;
+    }
+  }
+  return ac__pool_refill(pool, size);
+}
+
+static AC__INLINE void ac__pool_give(ac__pool_t *pool, ac__block_t *block) {
+  ac__bin_t *bin = &pool->bins[block->size_class];
+  ac__free_block_t *given = (ac__free_block_t *)(void *)block;
+  given->next = bin->cache;
+  bin->cache = given;
+  if (AC__UNLIKELY(--bin->room == 0)) ac__pool_flush(pool, bin);
+}
+
+static AC__INLINE void ac__pool_free(ac__block_t *block) {
+  ac__pool_give(ac__slab_of(block)->pool, block);
+}
+
+#endif

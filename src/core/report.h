@@ -1,0 +1,49 @@
+/* Telling the program what no result can carry, and the names of tasks. */
+#ifndef AC_CORE_REPORT_H
+#define AC_CORE_REPORT_H
+
+#include "loop.h"
+
+enum { AC__NAME_SIZE = 96 };
+
+/* What ac_named() makes. */
+typedef struct {
+  ac_task_t task;
+  char name[];
+} ac__named_t;
+
+const char *ac__name_of_named(const ac_task_t *task);
+
+/* The task's own name, or its kind's. */
+const char *ac__describe(const ac_task_t *task);
+
+/* That, after the name of the nearest named task around it. */
+void ac__full_name(const ac_task_t *task, char name[AC__NAME_SIZE]);
+
+void ac__report(ac_loop_t *loop, const ac_report_t *report);
+
+/* Reports a failure that nobody was given. */
+void ac__report_lost(ac_loop_t *loop, const char *name, const ac_result_t *failure);
+
+/* Says how many reports the default hook has held back. */
+void ac__flush_reports(ac_loop_t *loop);
+
+/* For the few mistakes after which nothing safe can be done. */
+AC__COLD _Noreturn void ac__fatal(const char *message);
+
+AC__COLD void ac__compare_threads(ac_loop_t *loop, const char *call);
+
+static inline void ac__check_thread(ac_loop_t *loop, const char *call) {
+  if (AC__UNLIKELY(loop->options.debug)) ac__compare_threads(loop, call);
+}
+
+static inline void ac__require_loop(const ac_loop_t *loop) {
+  if (AC__UNLIKELY(!loop)) ac__fatal("NULL was passed as a loop");
+}
+
+static inline ac_loop_t *ac__require_task(const ac_task_t *task) {
+  if (AC__UNLIKELY(!task)) ac__fatal("NULL was passed as a task");
+  return ac__loop_of(task);
+}
+
+#endif

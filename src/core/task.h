@@ -1,0 +1,149 @@
+/* What the kinds of task are built with: making a node, taking a child, and running a step. */
+#ifndef AC_CORE_TASK_H
+#define AC_CORE_TASK_H
+
+#include "cancel.h"
+#include "report.h"
+#include "result.h"
+
+static AC__INLINE ac_task_t *ac__init_task(ac_loop_t *loop, ac_task_t *task, const ac__kind_t *kind,
+                                           unsigned flags) {
+  ac__set_state(task, AC__NEW);
+  task->refs = 1;
+  task->flags = (uint16_t)flags;
+  task->reason = AC_REASON_NONE;
+  task->phase = 0;
+  task->slot = 0;
+  task->kind = kind;
+  task->awaiter = NULL;
+  loop->made++;
+  return task;
+}
+
+/* NULL if there is no memory. */
+static AC__INLINE ac_task_t *ac__new_task(ac_loop_t *loop, const ac__kind_t *kind, size_t size,
+                                          unsigned flags) {
+  ac__require_loop(loop);
+  ac_task_t *task = ac__pool_take(&loop->pool, size);
+  return AC__LIKELY(task) ? ac__init_task(loop, task, kind, flags) : NULL;
+}
+
+/* Memory that cleanups depend on: from the pool, else from the reserve, else the program ends. */
+AC__COLD void *ac__take_reserve(ac_loop_t *loop, size_t size);
+
+/* For a task that carries a cleanup, and so cannot be done without. Never NULL, but one from the
+ * reserve is marked AC__NO_MEMORY: fill it in all the same, and return it through ac__finish_vital.
+ */
+static AC__INLINE ac_task_t *ac__new_vital_task(ac_loop_t *loop, const ac__kind_t *kind,
+                                                size_t size, unsigned flags) {
+  ac_task_t *task = ac__new_task(loop, kind, size, flags);
+  if (AC__LIKELY(task)) return task;
+  return ac__init_task(loop, ac__take_reserve(loop, size), kind, flags | AC__NO_MEMORY);
+}
+
+static inline ac_task_t *ac__finish_vital(ac_task_t *task) {
+  if (AC__UNLIKELY(task->flags & AC__REFUSED)) ac_cancel(task);
+  return task;
+}
+
+/* The task to return for one that had nothing to clean up and could not be allocated. */
+AC__COLD ac_task_t *ac__no_memory(ac_loop_t *loop);
+
+/* The task to return for a wrapper that cannot be made: `task` itself, cancelled and bound to end
+ * with `why`, which is AC__NO_MEMORY or AC__INVALID. It needs no memory. */
+AC__COLD ac_task_t *ac__refuse(ac_task_t *task, unsigned why);
+
+/* What a second awaiter gets in the place of `task`. */
+AC__COLD ac_task_t *ac__stand_in(ac_task_t *task);
+
+/* Makes `parent` the awaiter of `task`, or of its stand-in. Returns which. */
+static AC__INLINE ac_task_t *ac__adopt(ac_task_t *parent, ac_task_t *task) {
+  if (AC__UNLIKELY(task->flags & AC__CLAIMED)) task = ac__stand_in(task);
+  ac__set_flags(task, AC__CLAIMED);
+  if (AC__UNLIKELY(task->flags & AC__STARTED_INSIDE)) ac__set_flags(parent, AC__STARTED_INSIDE);
+  task->awaiter = parent;
+  return task;
+}
+
+static inline void ac__require_same_loop(const ac_loop_t *loop, const ac_task_t *task) {
+  if (AC__UNLIKELY(ac__require_task(task) != loop)) ac__fatal("tasks of two loops were mixed");
+}
+
+/* A new wrapper around `task`. NULL if there is no memory: then return ac__refuse(). */
+static AC__INLINE ac_task_t *ac__wrap(ac_task_t *task, const ac__kind_t *kind, size_t size) {
+  ac_task_t *wrapper = ac__new_task(ac__require_task(task), kind, size, 0);
+  if (AC__LIKELY(wrapper)) wrapper->child = ac__adopt(wrapper, task);
+  return wrapper;
+}
+
+static AC__INLINE ac_task_t *ac__wrap_vital(ac_task_t *task, const ac__kind_t *kind, size_t size) {
+  ac_task_t *wrapper = ac__new_vital_task(ac__require_task(task), kind, size, 0);
+  wrapper->child = ac__adopt(wrapper, task);
+  return wrapper;
+}
+
+/* A wrapper for ac__launch(). Never NULL: with no memory it is `task` that fails. */
+static AC__INLINE ac_task_t *ac__wrap_root(ac_task_t *task, const ac__kind_t *kind) {
+  ac_task_t *wrapper = ac__wrap(task, kind, sizeof *wrapper);
+  if (AC__LIKELY(wrapper)) return wrapper;
+  wrapper = ac__wrap_vital(ac__refuse(task, AC__NO_MEMORY), kind, sizeof *wrapper);
+  ac__clear_flags(wrapper, AC__NO_MEMORY);
+  return wrapper;
+}
+
+/* Starts a wrapper at once, from any call, and its child from the loop. No later request can skip
+ * the wrapper, so a result that the child has already is not lost. Its `wake` is ac__await_child.
+ */
+void ac__launch(ac_loop_t *loop, ac_task_t *wrapper);
+
+/* `next`, unless it waits for `task`: then a task that fails, since neither could ever end. */
+AC__COLD ac_task_t *ac__refuse_cycle(ac_task_t *task, ac_task_t *next);
+
+/* Makes the task that a step has returned the child of `task`. */
+static AC__INLINE ac_task_t *ac__take_child(ac_loop_t *loop, ac_task_t *task, ac_task_t *next) {
+  ac__require_same_loop(loop, next);
+  if (AC__UNLIKELY(next->flags & AC__STARTED_INSIDE)) next = ac__refuse_cycle(task, next);
+  return task->child = ac__adopt(task, next);
+}
+
+/* That, and a pending request goes on to the child. */
+static AC__INLINE ac_task_t *ac__follow(ac_loop_t *loop, ac_task_t *task, ac_task_t *next) {
+  next = ac__take_child(loop, task, next);
+  if (AC__UNLIKELY(task->flags & AC__CANCEL)) ac__pass_request(loop, task, next);
+  return next;
+}
+
+static AC__INLINE ac_task_t *ac__run_step(ac_loop_t *loop, ac_task_t *task, ac_step_cb step,
+                                          void *data, ac_result_t *result) {
+  ac__unseal(result);
+  loop->current = task;
+  ac_task_t *next = step(loop, result, data);
+  loop->current = NULL;
+  return next;
+}
+
+static inline ac_task_t *ac__end_with(ac_task_t *task, ac_result_t *result, ac_result_t outcome) {
+  *result = outcome;
+  return task;
+}
+
+static inline ac_task_t *ac__fail_with(ac_task_t *task, ac_result_t *result, int error) {
+  *result = ac_error(error);
+  ac__seal(task, result);
+  return task;
+}
+
+/* Ends a task that nobody else can see, without the trampoline. */
+static inline void ac__dissolve(ac_loop_t *loop, ac_task_t *task) {
+  ac__set_state(task, AC__ENDED);
+  loop->ended++;
+  ac__pool_give(&loop->pool, &task->block);
+}
+
+/* The `start` and the `resume` of a wrapper that has nothing to do then. */
+ac_task_t *ac__await_child(ac_loop_t *loop, ac_task_t *task, ac_result_t *result);
+ac_task_t *ac__pass_on(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result);
+
+extern const ac__kind_t ac__ready_kind;
+
+#endif

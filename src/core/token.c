@@ -1,0 +1,182 @@
+#include "token.h"
+
+#include "task.h"
+
+static AC__INLINE void init_token(ac_token_t *token, ac_token_t *parent, ac_reason_t reason) {
+  token->refs = 1;
+  token->parent = parent;
+  token->link.prev = NULL;
+  token->children = token->hooks = token->bindings = NULL;
+  token->deadline = NULL;
+  atomic_init(&token->reason, (unsigned char)reason);
+  token->due = false;
+}
+
+/* For the loop's own thread, which is the only one that writes it. */
+static ac_reason_t reason_of(const ac_token_t *token) {
+  return (ac_reason_t)atomic_load_explicit(&token->reason, memory_order_relaxed);
+}
+
+ac_token_t *ac_token_new(ac_loop_t *loop, ac_token_t *parent) {
+  ac__require_loop(loop);
+  if (parent && AC__UNLIKELY(ac__loop_of_block(&parent->block) != loop)) {
+    ac__fatal("tokens of two loops were mixed");
+  }
+  ac_token_t *token = ac__pool_take(&loop->pool, sizeof *token);
+  if (AC__UNLIKELY(!token)) return ac_token_ref(loop->cancelled_token);
+  ac_reason_t reason = parent ? reason_of(parent) : AC_REASON_NONE;
+  if (!parent || AC__UNLIKELY(reason)) {
+    init_token(token, NULL, reason);
+    return token;
+  }
+  init_token(token, parent, AC_REASON_NONE);
+  parent->refs++;
+  ac__chain_push(&parent->children, &token->link);
+  return token;
+}
+
+ac_token_t *ac_token_ref(ac_token_t *token) {
+  if (token) token->refs++;
+  return token;
+}
+
+void ac__drop_token_deadline(ac_token_t *token) {
+  ac_cancel(token->deadline);
+  ac_unref(token->deadline);
+  token->deadline = NULL;
+}
+
+void ac_token_unref(ac_token_t *token) {
+  while (token && --token->refs == 0) {
+    ac_token_t *parent = token->parent;
+    if (token->link.prev) ac__chain_remove(&token->link);
+    if (AC__UNLIKELY(token->deadline)) ac__drop_token_deadline(token);
+    ac__pool_free(&token->block);
+    token = parent;
+  }
+}
+
+ac_reason_t ac_token_reason(const ac_token_t *token) {
+  if (!token) return AC_REASON_NONE;
+  return (ac_reason_t)atomic_load_explicit(&token->reason, memory_order_acquire);
+}
+
+bool ac_token_is_cancelled(const ac_token_t *token) {
+  return ac_token_reason(token) != AC_REASON_NONE;
+}
+
+/* ---- Cleanups. They stay on their token until they begin, so that they can still be removed. ----
+ */
+
+static void run_next_hook(ac_loop_t *loop) {
+  ac_token_t *token = AC__CONTAINER(loop->due_tokens, ac_token_t, link);
+  if (token->hooks) {
+    ac_hook_t *hook = AC__CONTAINER(token->hooks, ac_hook_t, link);
+    ac_hook_remove(hook);
+    hook->cleanup(hook->data);
+    return;
+  }
+  loop->due_tokens = token->link.next;
+  if (!loop->due_tokens) loop->due_tokens_end = &loop->due_tokens;
+  token->due = false;
+  ac_token_unref(token);
+}
+
+static ac_task_t *run_hooks(ac_loop_t *loop, ac_task_t *runner, ac_result_t *result) {
+  (void)result;
+  for (; loop->due_tokens && loop->slice > 0; loop->slice--) run_next_hook(loop);
+  if (loop->due_tokens) ac__enqueue_once(loop, runner);
+  return NULL;
+}
+
+static void make_due(ac_loop_t *loop, ac_token_t *token, ac__chain_t **place) {
+  if (token->due) return;
+  token->due = true;
+  token->refs++;
+  token->link.next = *place;
+  *place = &token->link;
+  if (!token->link.next) loop->due_tokens_end = &token->link.next;
+  ac__enqueue_once(loop, &loop->hook_runner);
+}
+
+/* There is no loop left to run them from, and inside the call is better than never. */
+static AC__COLD void run_hooks_without_loop(ac_token_t *token) {
+  ac_loop_t *loop = ac__loop_of_block(&ac_token_ref(token)->block);
+  while (loop->due_tokens) run_next_hook(loop);
+  ac_token_unref(token);
+}
+
+static AC__COLD void add_late_hook(ac_token_t *token) {
+  ac_loop_t *loop = ac__loop_of_block(&token->block);
+  make_due(loop, token, &loop->due_tokens); /* the newest, and before any ancestor's */
+  if (loop->state == AC__CLOSED) run_hooks_without_loop(token);
+}
+
+void ac_token_on_cancel(ac_token_t *token, ac_hook_t *hook, ac_cleanup_cb cleanup, void *data) {
+  if (AC__UNLIKELY(!token || !hook || !cleanup)) {
+    ac__fatal("ac_token_on_cancel needs a token, a hook and a cleanup");
+  }
+  hook->owner = token;
+  hook->cleanup = cleanup;
+  hook->data = data;
+  token->refs++;
+  ac__chain_push(&token->hooks, &hook->link);
+  if (AC__UNLIKELY(reason_of(token))) add_late_hook(token);
+}
+
+bool ac_hook_remove(ac_hook_t *hook) {
+  if (!hook || !hook->link.prev) return false;
+  ac__chain_remove(&hook->link);
+  ac_token_t *token = hook->owner;
+  if (token->refs > 1) {
+    token->refs--;
+  } else {
+    ac_token_unref(token);
+  }
+  return true;
+}
+
+/* ---- Cancelling ---- */
+
+static void fire(ac_loop_t *loop, ac_token_t *token, ac_reason_t reason) {
+  if (token->link.prev) ac__chain_remove(&token->link);
+  if (token->hooks) make_due(loop, token, loop->due_tokens_end);
+  if (token->deadline) ac__drop_token_deadline(token);
+  while (token->bindings) {
+    ac__binding_t *binding = AC__CONTAINER(token->bindings, ac__binding_t, link);
+    ac__chain_remove(&binding->link);
+    ac_cancel_because(&binding->task, reason);
+  }
+}
+
+void ac_token_cancel_because(ac_token_t *token, ac_reason_t reason) {
+  if (!token || reason_of(token)) return;
+  if (reason == AC_REASON_NONE || reason > AC_REASON_MAX) reason = AC_REASON_TOKEN;
+  ac_loop_t *loop = ac__loop_of_block(&token->block);
+  ac__check_thread(loop, "ac_token_cancel");
+  /* Children first. Each leaves its parent's chain when it fires, so the walk needs no stack. */
+  for (ac_token_t *at = token;;) {
+    atomic_store_explicit(&at->reason, (unsigned char)reason, memory_order_release);
+    if (at->children) {
+      at = AC__CONTAINER(at->children, ac_token_t, link);
+      continue;
+    }
+    fire(loop, at, reason);
+    if (at == token) break;
+    at = at->parent;
+  }
+  if (loop->state == AC__CLOSED) run_hooks_without_loop(token);
+}
+
+void ac_token_cancel(ac_token_t *token) {
+  ac_token_cancel_because(token, AC_REASON_TOKEN);
+}
+
+bool ac__init_tokens(ac_loop_t *loop) {
+  static const ac__kind_t runner = {.name = "token cleanups", .wake = run_hooks};
+  loop->hook_runner = (ac_task_t){.block.state = AC__RUNNING, .kind = &runner};
+  loop->due_tokens_end = &loop->due_tokens;
+  loop->cancelled_token = ac__pool_take(&loop->pool, sizeof(ac_token_t));
+  if (loop->cancelled_token) init_token(loop->cancelled_token, NULL, AC_REASON_TOKEN);
+  return loop->cancelled_token != NULL;
+}

@@ -1,0 +1,32 @@
+/* A token's tree, and what is attached to it. */
+#ifndef AC_CORE_TOKEN_H
+#define AC_CORE_TOKEN_H
+
+#include <stdatomic.h>
+
+#include "loop.h"
+
+struct ac_token {
+  ac__block_t block;
+  uint32_t refs; /* handles, children, hooks, bound tasks, and its place among the due tokens */
+  ac_token_t *parent;
+  ac__chain_t link; /* among its siblings; once cancelled, `next` is for the due tokens */
+  ac__chain_t *children, *hooks, *bindings;
+  ac_task_t *deadline; /* the task that will cancel it, which holds no reference */
+  atomic_uchar reason;
+  bool due;
+};
+
+/* A wrapper that is cancelled with its token. */
+typedef struct {
+  ac_task_t task;
+  ac__chain_t link;
+  ac_token_t *token;
+} ac__binding_t;
+
+/* False if there is no memory. */
+bool ac__init_tokens(ac_loop_t *loop);
+
+void ac__drop_token_deadline(ac_token_t *token);
+
+#endif

@@ -1,0 +1,16 @@
+/* Waiting for a task without being its awaiter. */
+#ifndef AC_CORE_WATCH_H
+#define AC_CORE_WATCH_H
+
+#include "loop.h"
+
+/* `task`, which is AC__WATCHED, is ending. */
+void ac__wake_watchers(ac_loop_t *loop, ac_task_t *task);
+
+/* A task that ends AC_OK once `task`, which is consumed, has ended. Nothing interrupts it. */
+ac_task_t *ac__outlast(ac_task_t *task);
+
+/* Whether `waiter` cannot end before `task` has, whatever is cancelled. */
+bool ac__waits_for(const ac_task_t *waiter, const ac_task_t *task);
+
+#endif

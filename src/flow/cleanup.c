@@ -1,0 +1,103 @@
+/* What a cancel does not interrupt: ac_finally, ac_on_cancel, ac_defer and ac_shield. */
+#include "cleanup.h"
+
+#include "core/clock.h"
+#include "core/task.h"
+
+enum { SLOW_CLEANUP_MS = 1000 };
+
+void ac__begin_cleanup(ac_task_t *task, ac__cleanup_t *cleanup, const ac_result_t *outcome) {
+  ac__set_flags(task, AC__SHIELDED | AC__CLEANING);
+  cleanup->outcome = *outcome;
+  cleanup->began_ms = ac__loop_of(task)->clock.batch_ms;
+}
+
+void ac__end_cleanup(const ac_task_t *task, const ac__cleanup_t *cleanup, ac_result_t *result) {
+  const ac_loop_t *loop = ac__loop_of(task);
+  if (loop->options.debug && loop->clock.batch_ms - cleanup->began_ms >= SLOW_CLEANUP_MS) {
+    ac_report(task, AC_REPORT_SLOW, "its cleanup took a second or more");
+  }
+  ac__keep_worse(cleanup->outcome, result);
+}
+
+typedef struct {
+  ac_task_t task;
+  ac__cleanup_t cleanup;
+} finally_t;
+
+enum { ALWAYS, ON_CANCEL };
+
+static ac_task_t *resume_finally(ac_loop_t *loop, ac_task_t *task, ac_task_t *child,
+                                 ac_result_t *result) {
+  (void)child;
+  ac__cleanup_t *cleanup = &((finally_t *)task)->cleanup;
+  if (task->flags & AC__CLEANING) {
+    ac__end_cleanup(task, cleanup, result);
+    return task;
+  }
+  if (task->phase == ON_CANCEL && result->status != AC_CANCELLED) return task;
+  ac_task_t *next = ac__run_step(loop, task, task->step, task->data, result);
+  if (!next) return task;
+  ac__begin_cleanup(task, cleanup, result);
+  return ac__follow(loop, task, next);
+}
+
+static const char *describe_finally(const ac_task_t *task) {
+  return task->phase == ALWAYS ? "finally" : "on_cancel";
+}
+
+static ac_task_t *finally(ac_task_t *task, uint8_t when, ac_step_cb step, void *data) {
+  static const ac__kind_t kind = {
+      .start = ac__await_child, .resume = resume_finally, .describe = describe_finally};
+  if (!step) return ac__refuse(task, AC__INVALID);
+  ac_task_t *wrapper = ac__wrap_vital(task, &kind, sizeof(finally_t));
+  wrapper->phase = when;
+  wrapper->step = step;
+  wrapper->data = data;
+  return ac__finish_vital(wrapper);
+}
+
+ac_task_t *ac_finally(ac_task_t *task, ac_step_cb step, void *data) {
+  return finally(task, ALWAYS, step, data);
+}
+
+ac_task_t *ac_on_cancel(ac_task_t *task, ac_step_cb step, void *data) {
+  return finally(task, ON_CANCEL, step, data);
+}
+
+static ac_task_t *resume_defer(ac_loop_t *loop, ac_task_t *task, ac_task_t *child,
+                               ac_result_t *result) {
+  (void)loop, (void)child, (void)result;
+  task->cleanup(task->cleanup_data);
+  return task;
+}
+
+static AC__NOINLINE ac_task_t *wrap_in_defer(ac_task_t *task, ac_cleanup_cb cleanup, void *data) {
+  static const ac__kind_t kind = {
+      .name = "defer", .start = ac__await_child, .resume = resume_defer};
+  if (!cleanup) return ac__refuse(task, AC__INVALID);
+  ac_task_t *wrapper = ac__wrap_vital(task, &kind, sizeof *wrapper);
+  wrapper->cleanup = cleanup;
+  wrapper->cleanup_data = data;
+  return ac__finish_vital(wrapper);
+}
+
+ac_task_t *ac_defer(ac_task_t *task, ac_cleanup_cb cleanup, void *data) {
+  /* Nobody can tell an untouched leaf that has one handle from a wrapper around it. */
+  if (!task || task->flags != AC__CAN_DEFER || task->refs != 1 || !cleanup) {
+    return wrap_in_defer(task, cleanup, data);
+  }
+  task->flags = AC__DEFERS;
+  ((ac__leaf_t *)task)->cleanup = cleanup;
+  ((ac__leaf_t *)task)->data = data;
+  return task;
+}
+
+ac_task_t *ac_shield(ac_task_t *task) {
+  static const ac__kind_t kind = {
+      .name = "shield", .start = ac__await_child, .resume = ac__pass_on};
+  ac_task_t *shield = ac__wrap(task, &kind, sizeof *shield);
+  if (!shield) return ac__refuse(task, AC__NO_MEMORY);
+  ac__set_flags(shield, AC__SHIELDED);
+  return shield;
+}

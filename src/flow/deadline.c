@@ -1,0 +1,137 @@
+/* Sleeps and deadlines. Until one starts, its `timer.when` is its duration. */
+#include <asynccancel/deadline.h>
+#include <math.h>
+
+#include "core/clock.h"
+#include "core/task.h"
+
+enum { PENDING, EXPIRED };
+
+static ac_task_t *start_sleep(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+  if (AC__UNLIKELY(task->flags & AC__CANCEL)) return ac__end_with(task, result, ac_cancelled());
+  ac__arm(loop, task, task->timer.when);
+  return NULL;
+}
+
+static void expire_sleep(ac_loop_t *loop, ac_task_t *task) {
+  task->phase = EXPIRED;
+  ac__enqueue(loop, task);
+}
+
+static ac_task_t *wake_sleep(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+  (void)loop;
+  return ac__end_with(task, result, task->phase == EXPIRED ? ac_ok(0) : ac_cancelled());
+}
+
+static AC__INLINE ac_task_t *sleep_ticks(ac_loop_t *loop, uint64_t ticks) {
+  static const ac__kind_t kind = {.name = "sleep",
+                                  .start = start_sleep,
+                                  .wake = wake_sleep,
+                                  .interrupt = ac__disarm_and_wake,
+                                  .expire = expire_sleep};
+  ac_task_t *task = ac__new_task(loop, &kind, sizeof(ac__leaf_t), AC__CAN_DEFER);
+  if (AC__UNLIKELY(!task)) return ac__no_memory(loop);
+  task->timer.when = ticks;
+  return task;
+}
+
+ac_task_t *ac_sleep(ac_loop_t *loop, double seconds) {
+  if (isnan(seconds)) return ac_ready(loop, ac_error(UV_EINVAL));
+  return sleep_ticks(loop, ac__ticks_of_seconds(seconds));
+}
+
+ac_task_t *ac_sleep_ms(ac_loop_t *loop, int64_t ms) {
+  return sleep_ticks(loop, ac__ticks_of_ms(ms));
+}
+
+/* ---- Deadlines ---- */
+
+static ac_task_t *start_deadline(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+  (void)result;
+  ac__arm(loop, task, task->timer.when);
+  return task->child;
+}
+
+static void expire_deadline(ac_loop_t *loop, ac_task_t *task) {
+  task->phase = EXPIRED;
+  ac__request(loop, task->child, AC_REASON_DEADLINE);
+}
+
+static ac_task_t *resume_deadline(ac_loop_t *loop, ac_task_t *task, ac_task_t *child,
+                                  ac_result_t *result) {
+  (void)child;
+  ac__disarm(loop, task);
+  if (task->phase == EXPIRED && result->status == AC_CANCELLED && !(task->flags & AC__CANCEL)) {
+    result->status = AC_TIMEOUT;
+    result->error = UV_ETIMEDOUT;
+  }
+  return task;
+}
+
+static uint64_t deadline_of(const ac_task_t *task) {
+  return task->phase == EXPIRED ? 0 : ac__timer_deadline(task);
+}
+
+static AC__INLINE ac_task_t *wait_for_ticks(ac_task_t *task, uint64_t ticks) {
+  static const ac__kind_t kind = {.name = "wait_for",
+                                  .start = start_deadline,
+                                  .resume = resume_deadline,
+                                  .expire = expire_deadline,
+                                  .deadline = deadline_of};
+  ac_task_t *deadline = ac__wrap(task, &kind, sizeof *deadline);
+  if (AC__UNLIKELY(!deadline)) return ac__refuse(task, AC__NO_MEMORY);
+  deadline->timer.when = ticks;
+  return deadline;
+}
+
+ac_task_t *ac_wait_for(ac_task_t *task, double seconds) {
+  if (isnan(seconds)) return ac__refuse(task, AC__INVALID);
+  return wait_for_ticks(task, ac__ticks_of_seconds(seconds));
+}
+
+ac_task_t *ac_wait_for_ms(ac_task_t *task, int64_t ms) {
+  return wait_for_ticks(task, ac__ticks_of_ms(ms));
+}
+
+int64_t ac_time_left_ms(const ac_task_t *task) {
+  const ac_loop_t *loop = ac__require_task(task);
+  uint64_t nearest = AC__NEVER;
+  for (const ac_task_t *at = task; at && !ac_ended(at); at = at->awaiter) {
+    if (at->flags & AC__SHIELDED) break;
+    uint64_t deadline = at->kind->deadline ? at->kind->deadline(at) : AC__NEVER;
+    if (deadline < nearest) nearest = deadline;
+  }
+  return ac__ms_until(loop, nearest);
+}
+
+/* ---- Idle deadlines ---- */
+
+typedef struct {
+  ac_task_t task;
+  uint64_t ticks;
+} idle_t;
+
+static ac_task_t *start_idle(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+  task->timer.when = ((idle_t *)task)->ticks;
+  return start_deadline(loop, task, result);
+}
+
+ac_task_t *ac_wait_for_idle_ms(ac_task_t *task, int64_t ms) {
+  static const ac__kind_t kind = {.name = "wait_for_idle",
+                                  .start = start_idle,
+                                  .resume = resume_deadline,
+                                  .expire = expire_deadline,
+                                  .deadline = deadline_of};
+  idle_t *idle = (idle_t *)ac__wrap(task, &kind, sizeof *idle);
+  if (!idle) return ac__refuse(task, AC__NO_MEMORY);
+  idle->ticks = ac__ticks_of_ms(ms);
+  return &idle->task;
+}
+
+void ac_progress(ac_loop_t *loop) {
+  for (ac_task_t *task = ac_current(loop); task; task = task->awaiter) {
+    if (!(task->flags & AC__ARMED) || task->kind->start != start_idle) continue;
+    ac__disarm(loop, task);
+    ac__arm(loop, task, ((idle_t *)task)->ticks);
+  }
+}

@@ -1,0 +1,44 @@
+/* Waiting for several children: what gather, race, any and group share. They differ only in how
+ * they rank outcomes, and in which ones stop the other children. */
+#ifndef AC_FLOW_FAN_H
+#define AC_FLOW_FAN_H
+
+#include "core/task.h"
+
+typedef struct {
+  uint8_t rank[4]; /* by status. The highest wins, and of equals the earliest. */
+  uint8_t stops;   /* a bit for each status that cancels the rest */
+} ac__policy_t;
+
+/* Bits of a fan's `phase`. Its kind may use the higher ones. */
+enum { AC__HAS_BEST = 1, AC__STOPPING = 2, AC__FAN_PHASES = 4 };
+
+typedef struct {
+  ac_task_t task;
+  uint32_t waiting; /* children that have not been heard from */
+  uint32_t best_rank;
+  uint64_t best_order;
+  ac_result_t best;
+} ac__fan_t;
+
+/* Cancels the children, once. The fan's kind must still start those that are unstarted. */
+void ac__stop_fan(ac_loop_t *loop, ac__fan_t *fan, ac_reason_t reason);
+
+/* Weighs the result of `child`, which it consumes, and stops the rest if the policy says so. */
+void ac__weigh(ac_loop_t *loop, ac__fan_t *fan, const ac__policy_t *policy, const ac_task_t *child,
+               ac_result_t *result);
+
+/* Counts a child as heard from. True if that was the last, and the fan may end now. */
+static inline bool ac__was_last(ac__fan_t *fan) {
+  return --fan->waiting == 0 && !(fan->task.flags & AC__QUEUED);
+}
+
+/* Moves the winning result out, if there is one. */
+static inline bool ac__take_best(ac__fan_t *fan, ac_result_t *result) {
+  if (AC__LIKELY(!(fan->task.phase & AC__HAS_BEST))) return false;
+  fan->task.phase &= (uint8_t)~AC__HAS_BEST;
+  *result = fan->best;
+  return true;
+}
+
+#endif
