@@ -1,0 +1,174 @@
+/* File operations. Each is one `submit`, and what it comes to depends on the request's type. */
+#include <string.h>
+
+#include "object.h"
+
+typedef struct {
+  ac_fs_submit_cb submit;
+  void *data;       /* for `submit`; the operation itself, unless the call is the program's */
+  uv_fs_t *request; /* apart from the promise, since it may become the value */
+  uv_file file;
+  int flags, mode;
+  bool writes;
+  char *bytes;
+  size_t size, done;
+  int64_t offset;
+  char path[];
+} fs_t;
+
+static void close_now(uv_file file) {
+  uv_fs_t request;
+  uv_fs_close(NULL, &request, file, NULL);
+}
+
+static void drop_descriptor(void *descriptor) {
+  close_now((uv_file)(intptr_t)descriptor);
+}
+
+static void drop_request(void *data) {
+  uv_fs_t *request = data;
+  if (request->fs_type == UV_FS_OPENDIR && request->ptr) {
+    uv_fs_t closing;
+    uv_fs_closedir(NULL, &closing, request->ptr, NULL);
+    uv_fs_req_cleanup(&closing);
+  }
+  uv_fs_req_cleanup(request);
+  ac_free(request);
+}
+
+static ac_result_t value_of(fs_t *fs) {
+  uv_fs_t *request = fs->request;
+  if (request->fs_type == UV_FS_OPEN || request->fs_type == UV_FS_MKSTEMP) {
+    return ac_ok_ptr((void *)(intptr_t)request->result,
+                     drop_descriptor); /* NOLINT(performance-no-int-to-ptr) */
+  }
+  if (fs->data == fs) return ac_ok((int64_t)fs->done);
+  fs->request = NULL;
+  return ac_ok_ptr(request, drop_request);
+}
+
+static void on_done(uv_fs_t *request);
+
+static void send_request(ac_task_t *promise, fs_t *fs) {
+  *fs->request = (uv_fs_t){.data = fs};
+  int error = fs->submit(ac_loop_uv(ac_task_loop(promise)), fs->request, on_done, fs->data);
+  if (error < 0) ac_settle(promise, ac__counted(ac_error(error), fs->done));
+}
+
+static void on_done(uv_fs_t *request) {
+  fs_t *fs = request->data;
+  ac_task_t *promise = ac_promise_of(fs);
+  if (request->result < 0) {
+    ac_settle(promise, ac__counted(ac_error((int)request->result), fs->done));
+    return;
+  }
+  fs->done += (size_t)request->result;
+  if (!fs->writes || fs->done >= fs->size) {
+    ac_settle(promise, value_of(fs));
+  } else if (ac_cancel_requested(promise) || !request->result) {
+    ac_settle(promise, ac__counted(ac_error(request->result ? UV_ECANCELED : UV_EIO), fs->done));
+  } else {
+    uv_fs_req_cleanup(request);
+    send_request(promise, fs);
+  }
+}
+
+static void start(ac_task_t *promise, void *data) {
+  fs_t *fs = data;
+  fs->request = ac_alloc(ac_task_loop(promise), sizeof *fs->request);
+  if (fs->request) {
+    send_request(promise, fs);
+  } else {
+    ac_settle(promise, ac_error(UV_ENOMEM));
+  }
+}
+
+static void cancel(ac_task_t *promise, void *fs) {
+  (void)promise;
+  uv_cancel((uv_req_t *)((fs_t *)fs)->request);
+}
+
+static void release(void *data) {
+  const fs_t *fs = data;
+  if (fs->request) drop_request(fs->request);
+}
+
+/* NULL if there is no memory. */
+static fs_t *new_fs(ac_loop_t *loop, const ac_promise_type_t *type, fs_t fields, const char *path) {
+  size_t size = strlen(path) + 1;
+  fs_t *fs = ac_promise_alloc(loop, type, sizeof *fs + size);
+  if (!fs) return NULL;
+  *fs = fields;
+  fs->data = fs;
+  memcpy(fs->path, path, size);
+  return fs;
+}
+
+static ac_task_t *task_of(ac_loop_t *loop, fs_t *fs) {
+  return fs ? ac_promise_of(fs) : ac__failed(loop, UV_ENOMEM);
+}
+
+ac_task_t *ac_fs(ac_loop_t *loop, ac_fs_submit_cb submit, void *data) {
+  static const ac_promise_type_t type = {"file operation", start, cancel, release};
+  if (!submit) return ac__failed(loop, UV_EINVAL);
+  fs_t *fs = new_fs(loop, &type, (fs_t){.submit = submit}, "");
+  if (fs) fs->data = data;
+  return task_of(loop, fs);
+}
+
+static int submit_open(uv_loop_t *uv, uv_fs_t *request, uv_fs_cb done, void *data) {
+  const fs_t *fs = data;
+  return uv_fs_open(uv, request, fs->path, fs->flags, fs->mode, done);
+}
+
+ac_task_t *ac_fs_open(ac_loop_t *loop, const char *path, int flags, int mode) {
+  static const ac_promise_type_t type = {"file open", start, cancel, release};
+  if (!path) return ac__failed(loop, UV_EINVAL);
+  fs_t fields = {.submit = submit_open, .flags = flags, .mode = mode};
+  return task_of(loop, new_fs(loop, &type, fields, path));
+}
+
+static int submit_transfer(uv_loop_t *uv, uv_fs_t *request, uv_fs_cb done, void *data) {
+  const fs_t *fs = data;
+  uv_buf_t buffer = ac__buffer(fs->bytes + fs->done, fs->size - fs->done);
+  int64_t offset = fs->offset < 0 ? -1 : fs->offset + (int64_t)fs->done;
+  return (fs->writes ? uv_fs_write : uv_fs_read)(uv, request, fs->file, &buffer, 1, offset, done);
+}
+
+static ac_task_t *transfer(ac_loop_t *loop, const ac_promise_type_t *type, fs_t fields) {
+  if (!fields.size && fields.writes) return ac_ready(loop, ac_ok(0));
+  if (!fields.size || !fields.bytes) return ac__failed(loop, UV_EINVAL);
+  fields.submit = submit_transfer;
+  return task_of(loop, new_fs(loop, type, fields, ""));
+}
+
+ac_task_t *ac_fs_read(ac_loop_t *loop, uv_file file, void *buffer, size_t size, int64_t offset) {
+  static const ac_promise_type_t type = {"file read", start, cancel, release};
+  return transfer(loop, &type,
+                  (fs_t){.file = file, .bytes = buffer, .size = size, .offset = offset});
+}
+
+ac_task_t *ac_fs_write(ac_loop_t *loop, uv_file file, const void *buffer, size_t size,
+                       int64_t offset) {
+  static const ac_promise_type_t type = {"file write", start, cancel, release};
+  fs_t fields = {
+      .file = file, .writes = true, .bytes = (char *)buffer, .size = size, .offset = offset};
+  return transfer(loop, &type, fields);
+}
+
+static int submit_close(uv_loop_t *uv, uv_fs_t *request, uv_fs_cb done, void *fs) {
+  return uv_fs_close(uv, request, ((fs_t *)fs)->file, done);
+}
+
+static void release_close(void *data) {
+  const fs_t *fs = data;
+  if (!fs->request) close_now(fs->file);
+  release(data);
+}
+
+ac_task_t *ac_fs_close(ac_loop_t *loop, uv_file file) {
+  static const ac_promise_type_t type = {"file close", start, NULL, release_close};
+  fs_t *fs = new_fs(loop, &type, (fs_t){.submit = submit_close, .file = file}, "");
+  if (!fs) close_now(file);
+  return task_of(loop, fs);
+}
