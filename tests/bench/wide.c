@@ -1,0 +1,246 @@
+/* The other features, and the other ways to write the core workloads. */
+#include <asynccancel/coroutine.h>
+
+#include "bench.h"
+
+static ac_task_t *give_one(ac_loop_t *on, ac_result_t *result, void *data) {
+  (void)result, (void)data;
+  return ac_ready(on, ac_ok(1));
+}
+
+static ac_task_t *yield_one(void) {
+  return ac_then(ac_yield(loop), give_one, NULL);
+}
+
+/* ---- Workers that loop on one operation, which gives 1 ---- */
+
+static ac_task_t *(*operation)(void);
+
+static ac_task_t *next_operation(ac_loop_t *on, ac_result_t *last, void *data) {
+  (void)on, (void)data;
+  total += (uint64_t)last->num;
+  return last->num && !again() ? NULL : operation();
+}
+
+static ac_task_t *worker(void) {
+  return ac_repeat(loop, next_operation, NULL);
+}
+
+static void run_operation(ac_task_t *(*make)(void)) {
+  operation = make;
+  run_workers(worker);
+  CHECK(total == operations);
+}
+
+#define OPERATION(name, task)    \
+  static ac_task_t *name(void) { \
+    return task;                 \
+  }                              \
+  static void run_##name(void) { \
+    run_operation(name);         \
+  }
+
+static ac_token_t *token;
+static ac_semaphore_t *semaphore;
+static ac_task_t *watched;
+
+static ac_task_t *take_a_turn(ac_loop_t *on, ac_result_t *result, void *data) {
+  (void)on, (void)result, (void)data;
+  return turn(1);
+}
+
+static ac_task_t *fail_first(ac_loop_t *on, ac_result_t *last, void *data) {
+  (void)data;
+  return ac_ready(on, last->status == AC_OK ? ac_error(1) : ac_ok(1));
+}
+
+static ac_task_t *progress(ac_loop_t *on, ac_result_t *result, void *data) {
+  (void)result, (void)data;
+  ac_progress(on);
+  return NULL;
+}
+
+OPERATION(chain, ac_wait_for_ms(yield_one(), 30000 + random_below(1000)))
+OPERATION(race, AC_RACE(loop, turn(1), ac_sleep_ms(loop, HOUR_MS)))
+OPERATION(any, AC_ANY(loop, 100, turn(1), turn(1)))
+OPERATION(retry, ac_retry(loop, take_a_turn, NULL, NULL))
+OPERATION(caught, ac_catch(ac_then(ac_yield(loop), fail_first, NULL), give_one, NULL))
+OPERATION(finally, ac_finally(turn(1), take_a_turn, NULL))
+OPERATION(idle, ac_wait_for_idle_ms(ac_then(turn(1), progress, NULL), 30000))
+OPERATION(bound, ac_with_token(turn(1), token))
+OPERATION(locked, ac_then(ac_acquire(semaphore), take_a_turn, NULL))
+OPERATION(watching, AC_RACE(loop, turn(1), ac_watch(watched)))
+
+static void run_with_token(void) {
+  token = ac_token_new(loop, NULL);
+  run_bound();
+  ac_token_unref(token);
+}
+
+static void run_semaphore(void) {
+  semaphore = ac_semaphore_new(loop, (n + 1) / 2);
+  run_locked();
+  ac_semaphore_unref(semaphore);
+}
+
+static void run_watch(void) {
+  watched = ac_spawn(forever());
+  run_watching();
+  ac_unref(watched);
+}
+
+/* ---- `deadline`, as a coroutine ---- */
+
+static ac_task_t *deadline_coroutine(ac_co_t *co, void *state) {
+  (void)state;
+  AC_BEGIN(co);
+  do {
+    AC_AWAIT(co, ac_wait_for_ms(turn(1), 30000 + random_below(1000)));
+    total += (uint64_t)co->result.num;
+  } while (again());
+  AC_END(co);
+}
+
+static ac_task_t *coroutine_worker(void) {
+  return ac_coroutine(loop, deadline_coroutine, NULL, 0);
+}
+
+static void run_coroutine(void) {
+  run_workers(coroutine_worker);
+  CHECK(total == operations);
+}
+
+/* ---- Rounds ---- */
+
+static void run_group(void) {
+  do {
+    ac_group_t *group = ac_group_new(loop, AC_NO_LIMIT, 0);
+    for (uint64_t i = 0; i < n; i++) ac_group_add(group, ac_defer(turn(1), count_cleanup, NULL));
+    operations += n;
+    CHECK(ac_run(ac_group_join(group, NULL)).status == AC_OK && cleanups == operations);
+  } while (lap());
+}
+
+static void run_event(void) {
+  ac_event_t *event = ac_event_new(loop);
+  do {
+    ac_event_reset(event);
+    for (uint64_t i = 0; i < n; i++) {
+      ac_detach(ac_defer(ac_event_wait(event), count_cleanup, NULL), NULL, NULL);
+    }
+    let_all_park();
+    CHECK(cleanups == operations);
+    operations += n;
+    ac_event_set(event);
+    let_all_park();
+    CHECK(cleanups == operations);
+  } while (lap());
+  ac_event_unref(event);
+}
+
+/* Deadlines of up to a minute, cancelled in random order. */
+static void run_mixed(void) {
+  ac_task_t **tasks = task_array();
+  do {
+    for (uint64_t i = 0; i < n; i++) {
+      uint64_t place = ((uint64_t)random_below(1 << 15) << 15 | random_below(1 << 15)) % (i + 1);
+      ac_task_t *task = ac_defer(forever(), count_cleanup, NULL);
+      if (place != i) tasks[i] = tasks[place];
+      tasks[place] = ac_spawn(ac_wait_for_ms(task, 10000 + random_below(50000)));
+    }
+    let_all_park();
+    operations += n;
+    for (uint64_t i = 0; i < n; i++) {
+      CHECK(ac_cancel(tasks[i]));
+      ac_unref(tasks[i]);
+    }
+    uv_run(ac_loop_uv(loop), UV_RUN_DEFAULT);
+    CHECK(cleanups == operations);
+  } while (lap());
+}
+
+/* ---- Channels: `n` senders, and one receiver ---- */
+
+enum { CHANNEL_CAPACITY = 64 };
+
+static ac_task_t *send_next(ac_loop_t *on, ac_result_t *last, void *channel) {
+  (void)on, (void)last;
+  return ac_send(channel, ac_ok(1));
+}
+
+static ac_task_t *receive_next(ac_loop_t *on, ac_result_t *last, void *channel) {
+  (void)on;
+  total += (uint64_t)last->num;
+  return last->num && !again() ? NULL : ac_receive(channel);
+}
+
+static void run_channel(void) {
+  ac_channel_t *channel = ac_channel_new(loop, CHANNEL_CAPACITY);
+  ac_group_t *senders = ac_group_new(loop, AC_NO_LIMIT, 0);
+  for (uint64_t i = 0; i < n; i++) ac_group_add(senders, ac_repeat(loop, send_next, channel));
+  CHECK(ac_run(ac_repeat(loop, receive_next, channel)).status == AC_OK && total == operations);
+  ac_group_close(senders, NULL, NULL);
+  ac_channel_unref(channel);
+}
+
+/* ---- Figures other than time ---- */
+
+static uint64_t *lateness_ns;
+
+static void note_lateness(ac_result_t *result, void *due_ns) {
+  uint64_t now = uv_hrtime();
+  CHECK(result->status == AC_TIMEOUT && now >= *(uint64_t *)due_ns);
+  *(uint64_t *)due_ns = now - *(uint64_t *)due_ns;
+}
+
+static ac_task_t *start_timed(ac_loop_t *on, ac_result_t *result, void *due_ns) {
+  (void)on, (void)result;
+  uint32_t ms = 1 + random_below(50);
+  *(uint64_t *)due_ns = uv_hrtime() + ms * UINT64_C(1000000);
+  return ac_wait_for_ms(forever(), ms);
+}
+
+static int compare_times(const void *left, const void *right) {
+  return (*(const uint64_t *)left > *(const uint64_t *)right) -
+         (*(const uint64_t *)left < *(const uint64_t *)right);
+}
+
+/* The 99th percentile of how late the timeouts of `expire` arrive, in microseconds. */
+static void run_lateness(void) {
+  enum { ROUNDS = 10 };
+  lateness_ns = malloc(ROUNDS * n * sizeof *lateness_ns);
+  CHECK(lateness_ns);
+  for (uint64_t i = 0; i < ROUNDS * n; i++) {
+    ac_detach(ac_call(loop, start_timed, &lateness_ns[i]), note_lateness, &lateness_ns[i]);
+    if ((i + 1) % n == 0) uv_run(ac_loop_uv(loop), UV_RUN_DEFAULT);
+  }
+  qsort(lateness_ns, ROUNDS * n, sizeof *lateness_ns, compare_times);
+  uint64_t percentile = lateness_ns[ROUNDS * n * 99 / 100];
+  figure = (double)percentile / 1000;
+  free(lateness_ns);
+}
+
+static void count_timeout(ac_result_t *result, void *data) {
+  (void)data;
+  total += result->status == AC_TIMEOUT;
+}
+
+/* The percentage of a burst's memory that is still resident when it has ended. */
+static void run_kept(void) {
+  double before = resident_bytes();
+  for (uint64_t i = 0; i < n; i++) {
+    ac_detach(ac_wait_for_ms(forever(), 500 + random_below(500)), count_timeout, NULL);
+  }
+  double peak = resident_bytes();
+  uv_run(ac_loop_uv(loop), UV_RUN_DEFAULT);
+  CHECK(total == n);
+  figure = 100 * (resident_bytes() - before) / (peak - before);
+}
+
+const workload_t wide_workloads[] = {
+    {"chain", run_chain},       {"coroutine", run_coroutine}, {"race", run_race},
+    {"any", run_any},           {"retry", run_retry},         {"catch", run_caught},
+    {"finally", run_finally},   {"idle", run_idle},           {"with_token", run_with_token},
+    {"watch", run_watch},       {"semaphore", run_semaphore}, {"group", run_group},
+    {"event", run_event},       {"channel", run_channel},     {"mixed", run_mixed},
+    {"lateness", run_lateness}, {"kept", run_kept},           {NULL, NULL}};
