@@ -46,7 +46,7 @@ typedef struct {
 typedef struct {
   bool passed;       /**< Whether every run was clean. */
   unsigned waits;    /**< At how many waits it cancelled. */
-  char message[256]; /**< The first fault and its wait, or that there was none. */
+  char message[320]; /**< The first fault and its wait, or that there was none. */
 } ac_sweep_result_t;
 
 /**

@@ -70,7 +70,8 @@ AC_API AC_MUST_USE ac_task_t *ac_group_join(ac_group_t *group, ac_task_t *body);
 
 /**
  * Cancels the children, waits for them, and calls `closed` from the loop: what they used may be
- * freed then. A failure that nobody joined for is reported.
+ * freed then. A failure that nobody joined for is reported. Once the loop has closed, `closed` is
+ * called at once.
  *
  * @param group   Consumed.
  * @param closed  May be NULL.

@@ -29,6 +29,13 @@ ac_task_t *ac__no_memory(ac_loop_t *loop) {
   return ac_ref(loop->no_memory);
 }
 
+void ac__fail_as_refused(ac_task_t *task, ac_result_t *result, unsigned why) {
+  int error = why & AC__INVALID ? UV_EINVAL : UV_ENOMEM;
+  if (result->status == AC_ERROR && result->error == error) return; /* one cause, one error */
+  ac_result_clear(result);
+  ac__fail_with(task, result, error);
+}
+
 ac_task_t *ac__refuse(ac_task_t *task, unsigned why) {
   ac_loop_t *loop = ac__require_task(task);
   if (task->flags & AC__CLAIMED) task = ac__stand_in(task);
@@ -36,10 +43,7 @@ ac_task_t *ac__refuse(ac_task_t *task, unsigned why) {
     ac__set_flags(task, why);
     return task;
   }
-  if (task != loop->no_memory) {
-    ac_result_clear(&task->result);
-    ac__fail_with(task, &task->result, why == AC__INVALID ? UV_EINVAL : UV_ENOMEM);
-  }
+  if (task != loop->no_memory) ac__fail_as_refused(task, &task->result, why);
   return task;
 }
 

@@ -53,6 +53,9 @@ AC__COLD ac_task_t *ac__no_memory(ac_loop_t *loop);
  * with `why`, which is AC__NO_MEMORY or AC__INVALID. It needs no memory. */
 AC__COLD ac_task_t *ac__refuse(ac_task_t *task, unsigned why);
 
+/* Replaces `*result` with the error of `why`. */
+void ac__fail_as_refused(ac_task_t *task, ac_result_t *result, unsigned why);
+
 /* What a second awaiter gets in the place of `task`. */
 AC__COLD ac_task_t *ac__stand_in(ac_task_t *task);
 

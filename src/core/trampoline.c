@@ -13,8 +13,7 @@ enum {
 
 static AC__COLD void amend_outcome(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   if (task->flags & AC__REFUSED) {
-    ac__discard(result);
-    ac__fail_with(task, result, task->flags & AC__INVALID ? UV_EINVAL : UV_ENOMEM);
+    ac__fail_as_refused(task, result, task->flags);
   } else if (task->flags & AC__SKIP && result->status == AC_OK) {
     ac__discard(result);
     *result = ac_cancelled();
@@ -60,7 +59,7 @@ static AC__INLINE ac_task_t *deliver(ac_loop_t *loop, ac_task_t *task, ac_task_t
     child->result = *result;
     (void)ac_move(&child->result);
   }
-  if (AC__UNLIKELY(task->flags & AC__SKIP) && !(child->flags & AC__SKIP) &&
+  if (AC__UNLIKELY(task->flags & AC__SKIP) && !(child->flags & (AC__SKIP | AC__REFUSED)) &&
       !(task->flags & AC__CLEANING)) {
     /* The child was spawned and got on by itself, but its wrapper must not take a step. */
     ac__discard(result);

@@ -134,6 +134,7 @@ ac_sweep_result_t ac_sweep(ac_task_t *(*make)(ac_loop_t *loop, void *data), void
     run_t *run = make ? open_run(&chosen) : NULL;
     if (!run) return found;
     run->cancel_at = cancel_at;
+    snprintf(run->last_wait, sizeof run->last_wait, "no wait");
     run->task = make(run->loop, data);
     char fault[AC__NAME_SIZE + 32] = "";
     run_task(run, chosen.patience_ms, fault, sizeof fault);

@@ -259,11 +259,12 @@ void ac_group_cancel(ac_group_t *group) {
 
 void ac_group_close(ac_group_t *group, ac_cleanup_cb closed, void *data) {
   ac_task_t *task = (ac_task_t *)group;
-  ac__require_task(task);
+  const ac_loop_t *loop = ac__require_task(task);
   ac_cancel_because(task, AC_REASON_CLOSING);
-  if (closed) {
+  if (closed && loop->state != AC__CLOSED) {
     ac_detach(ac_defer(ac__outlast(task), closed, data), NULL, NULL);
-  } else {
-    ac_unref(task);
+    return;
   }
+  ac_unref(task);
+  if (closed) closed(data); /* there is no loop left to call it from */
 }

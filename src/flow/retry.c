@@ -1,13 +1,50 @@
-#include <asynccancel/deadline.h>
-
+#include "core/clock.h"
 #include "core/task.h"
 
 enum { DEFAULT_ATTEMPTS = 3, DEFAULT_DELAY_MS = 100, DEFAULT_MAX_DELAY_MS = 10000 };
 
+/* ---- The pause wraps the next attempt, so that a request finds that in the tree ---- */
+
+enum { PAUSING, OVER };
+
+static ac_task_t *end_pause(ac_loop_t *loop, ac_task_t *pause, ac_result_t *result) {
+  (void)result;
+  pause->phase = OVER;
+  if (pause->flags & AC__CANCEL && ac__state(pause->child) == AC__NEW &&
+      !(pause->child->flags & AC__SKIP)) {
+    ac__request(loop, pause->child, (ac_reason_t)pause->reason);
+  }
+  return pause->child;
+}
+
+static ac_task_t *start_pause(ac_loop_t *loop, ac_task_t *pause, ac_result_t *result) {
+  if (pause->flags & AC__CANCEL) return end_pause(loop, pause, result);
+  ac__arm(loop, pause, pause->timer.when);
+  return NULL;
+}
+
+static void cut_pause(ac_loop_t *loop, ac_task_t *pause) {
+  if (pause->phase == PAUSING) ac__disarm_and_wake(loop, pause);
+}
+
+static ac_task_t *after_pause(ac_task_t *attempt, int64_t ms) {
+  static const ac__kind_t kind = {.name = "pause",
+                                  .start = start_pause,
+                                  .wake = end_pause,
+                                  .resume = ac__pass_on,
+                                  .interrupt = cut_pause,
+                                  .expire = cut_pause};
+  ac_task_t *pause = ac__wrap(attempt, &kind, sizeof *pause);
+  if (!pause) return ac__refuse(attempt, AC__NO_MEMORY);
+  pause->timer.when = ac__ticks_of_ms(ms);
+  return pause;
+}
+
+/* ---- Retry ---- */
+
 typedef struct {
   ac_task_t task;
-  ac_result_t given;      /* to the step, and kept while its task runs */
-  ac_task_t *after_pause; /* the next attempt, while the child is the pause */
+  ac_result_t given; /* to the step, and kept while its task runs */
   unsigned attempts_left;
   int64_t delay_ms, max_delay_ms;
 } retry_t;
@@ -20,49 +57,34 @@ static uint64_t next_random(ac_loop_t *loop) {
   return bits ^ bits >> 31;
 }
 
-static ac_task_t *next_pause(ac_loop_t *loop, retry_t *retry) {
+static int64_t next_pause_ms(ac_loop_t *loop, retry_t *retry) {
   int64_t ms = retry->delay_ms;
   retry->delay_ms = ms < retry->max_delay_ms / 2 ? ms * 2 : retry->max_delay_ms;
-  return ac_sleep_ms(loop, ms - (int64_t)(next_random(loop) % (uint64_t)(ms / 2 + 1)));
+  return ms - (int64_t)(next_random(loop) % (uint64_t)(ms / 2 + 1));
 }
 
-static ac_task_t *make_attempt(ac_loop_t *loop, retry_t *retry, ac_result_t *result) {
+static ac_task_t *attempt_again(ac_loop_t *loop, ac_task_t *task, ac_result_t *last) {
+  retry_t *retry = (retry_t *)task;
   retry->attempts_left--;
-  ac_task_t *attempt = ac__run_step(loop, &retry->task, retry->task.step, retry->task.data, result);
-  if (attempt) retry->given = *result;
-  return attempt;
+  ac_task_t *attempt = ac__run_step(loop, task, task->step, task->data, last);
+  if (!attempt) return task;
+  retry->given = *last;
+  if (last->status != AC_OK) attempt = after_pause(attempt, next_pause_ms(loop, retry));
+  return ac__follow(loop, task, attempt);
 }
 
 static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   *result = ac_ok(0);
-  ac_task_t *attempt = task->flags & AC__SKIP ? NULL : make_attempt(loop, (retry_t *)task, result);
-  return attempt ? ac__follow(loop, task, attempt) : task;
-}
-
-static ac_task_t *end_pause(ac_loop_t *loop, retry_t *retry, const ac_result_t *pause) {
-  ac_task_t *attempt = retry->after_pause;
-  retry->after_pause = NULL;
-  ac__discard(pause);
-  if (pause->status == AC_ERROR) {
-    retry->attempts_left = 0;
-    attempt = ac__refuse(attempt, AC__NO_MEMORY);
-  }
-  attempt = ac__take_child(loop, &retry->task, attempt);
-  if (retry->task.flags & AC__CANCEL && !ac_ended(attempt)) {
-    ac__request(loop, attempt, (ac_reason_t)retry->task.reason);
-  }
-  return attempt;
+  return task->flags & AC__SKIP ? task : attempt_again(loop, task, result);
 }
 
 static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result) {
   (void)child;
   retry_t *retry = (retry_t *)task;
-  if (retry->after_pause) return end_pause(loop, retry, result);
-  ac_result_clear(&retry->given);
+  ac__discard(&retry->given);
   bool failed = result->status == AC_ERROR || result->status == AC_TIMEOUT;
   if (!failed || !retry->attempts_left || task->flags & AC__CANCEL) return task;
-  retry->after_pause = make_attempt(loop, retry, result);
-  return retry->after_pause ? ac__follow(loop, task, next_pause(loop, retry)) : task;
+  return attempt_again(loop, task, result);
 }
 
 ac_task_t *ac_retry(ac_loop_t *loop, ac_step_cb attempt, void *data,
@@ -79,7 +101,7 @@ ac_task_t *ac_retry(ac_loop_t *loop, ac_step_cb attempt, void *data,
   if (!max) max = delay > DEFAULT_MAX_DELAY_MS ? delay : DEFAULT_MAX_DELAY_MS;
   retry->task.step = attempt;
   retry->task.data = data;
-  retry->task.child = retry->after_pause = NULL;
+  retry->task.child = NULL;
   retry->attempts_left = chosen.attempts ? chosen.attempts : DEFAULT_ATTEMPTS;
   retry->delay_ms = delay < max ? delay : max;
   retry->max_delay_ms = max;

@@ -1,0 +1,21 @@
+pkg_check_modules(criterion REQUIRED IMPORTED_TARGET criterion)
+
+file(GLOB suites CONFIGURE_DEPENDS support/*.c core/*.c flow/*.c sync/*.c io/*.c debug/*.c)
+add_executable(suites ${suites})
+target_include_directories(suites PRIVATE .)
+target_compile_definitions(suites PRIVATE _GNU_SOURCE)
+target_link_libraries(suites PRIVATE asynccancel::asynccancel PkgConfig::criterion ${CMAKE_DL_LIBS})
+# Criterion's macros are not pedantic C.
+target_compile_options(suites PRIVATE -Wno-pedantic)
+add_test(NAME suites COMMAND suites)
+add_test(NAME suites_with_pool COMMAND suites)
+set_tests_properties(suites_with_pool PROPERTIES ENVIRONMENT TEST_WITH_POOL=1)
+
+add_library(simulation OBJECT sim/model.c sim/operations.c sim/program.c sim/run.c)
+target_link_libraries(simulation PUBLIC asynccancel::asynccancel)
+add_executable(simulate sim/seeded.c)
+target_link_libraries(simulate PRIVATE simulation)
+foreach(name threads out_of_memory)
+  add_executable(${name} plain/${name}.c)
+  target_link_libraries(${name} PRIVATE asynccancel::asynccancel)
+endforeach()

@@ -1,0 +1,74 @@
+#include "support/parts.h"
+
+SUITE(watch);
+
+Test(watch, any_number_are_lent_the_value) {
+  ac_task_t *task = ac_spawn(owned_after(10, "shared"));
+  ac_result_t all = ac_run(AC_GATHER(loop, 0, ac_watch(task), ac_watch(task)));
+  const ac_outcomes_t *seen = all.ptr;
+  for (int i = 0; i < 2; i++)
+    cr_assert(seen->at[i].ptr == ac_outcome(task).ptr && !seen->at[i].drop);
+  cr_assert_str_eq(ac_run(ac_watch(task)).ptr, "shared");
+  ac_result_clear(&all);
+  assert_trace("");
+  ac_unref(task);
+  assert_trace("shared@10");
+}
+
+Test(watch, a_value_that_an_awaiter_owns_is_not_lent) {
+  ac_task_t *task = owned_after(10, "dropped");
+  ac_detach(ac_ref(task), NULL, NULL);
+  ac_result_t seen = ac_run(ac_watch(task));
+  cr_assert(seen.status == AC_OK && seen.ptr == NULL);
+  ac_unref(task);
+
+  task = ac_spawn(owned_after(10, "waiting"));
+  ac_task_t *wrapper = ac_shield(ac_ref(task));
+  cr_assert_null(ac_run(ac_watch(task)).ptr);
+  ac_unref(task);
+  assert_ends(wrapper, AC_OK, 20);
+  assert_trace("dropped@10 waiting@20");
+}
+
+Test(watch, the_last_watcher_owns_the_value_if_the_holder_has_gone) {
+  ac_task_t *task = ac_spawn(owned_after(10, "dropped"));
+  ac_task_t *watch = ac_then(ac_watch(task), sleep_step, NUMBER(5));
+  ac_unref(task);
+  assert_ends(watch, AC_OK, 15);
+  assert_trace("dropped@15");
+}
+
+Test(watch, an_error_is_reported_only_if_no_watcher_is_given_it) {
+  ac_task_t *seen = ac_spawn(fail_after(10, 1));
+  ac_task_t *unseen = ac_spawn(fail_after(10, 2));
+  ac_detach(ac_watch(unseen), NULL, NULL);
+  cr_assert_eq(error_of(ac_watch(seen)), 1);
+  ac_unref(seen);
+  ac_unref(unseen);
+  expect_report(AC_REPORT_ERROR, "error 2");
+}
+
+static STEP(watch_briefly) {
+  static int watches;
+  static size_t blocks_at_first;
+  if (++watches == 10) blocks_at_first = blocks_out;
+  if (watches > 10 && blocks_out != blocks_at_first) cr_assert_fail("memory grew");
+  return watches > 100000 ? NULL : ac_catch(ac_wait_for_ms(ac_watch(data), 1), ok_step, NULL);
+}
+
+Test(watch, watches_that_time_out_leave_memory_flat_and_the_task_alone) {
+  count_allocations();
+  ac_task_t *task = ac_spawn(forever());
+  assert_ends(ac_repeat(loop, watch_briefly, task), AC_OK, 100000);
+  cr_assert_not(ac_ended(task) || ac_cancel_requested(task));
+  cr_assert_eq(ac_outcome(task).error, UV_EAGAIN);
+  ac_unref(task);
+}
+
+Test(watch, a_watched_promise_still_settles) {
+  manual_t work = {0};
+  ac_task_t *task = ac_spawn(stoppable(&work));
+  at_ms(10, settle_manual, &work);
+  cr_assert_eq(number_of(ac_watch(task)), 1);
+  cr_assert_eq(number_of(task), 1);
+}

@@ -1,0 +1,127 @@
+#include <string.h>
+
+#include "support/parts.h"
+
+TestSuite(sweep, .timeout = 120);
+
+typedef ac_task_t *(*make_cb)(ac_loop_t *on, void *data);
+
+static void assert_finds(make_cb make, const ac_sweep_options_t *options, const char *message) {
+  ac_sweep_result_t found = ac_sweep(make, NULL, options);
+  cr_assert_str_eq(found.message, message);
+  cr_assert_eq(found.passed, strncmp(message, "clean", 5) == 0);
+}
+
+static ac_task_t *two_waits(ac_loop_t *on, void *data) {
+  (void)data;
+  return ac_then(ac_yield(on), sleep_step, NUMBER(5));
+}
+
+static ac_task_t *endless(ac_loop_t *on, void *data) {
+  (void)data;
+  return ac_repeat(on, sleep_step, NUMBER(5));
+}
+
+Test(sweep, a_sound_task_passes_and_an_endless_one_is_swept_up_to_a_limit) {
+  assert_finds(two_waits, NULL, "clean at each of 2 waits");
+  assert_finds(endless, &(ac_sweep_options_t){.max_waits = 7}, "clean at each of 7 waits");
+  assert_finds(NULL, NULL, "no task to sweep, or no loop to run it on");
+}
+
+/* These are kept, so that a leak checker does not fail the test for the planted faults. */
+static void *volatile leaked_memory;
+static ac_task_t *volatile hung_task;
+
+static STEP(free_on_success) {
+  ac_free(leaked_memory);
+  return NULL;
+}
+
+static STEP(allocate_and_sleep) {
+  leaked_memory = ac_alloc(on, 8);
+  return ac_then(ac_named(ac_sleep_ms(on, 5), "parse"), free_on_success, NULL);
+}
+
+static ac_task_t *leaks(ac_loop_t *on, void *data) {
+  return ac_then(two_waits(on, data), allocate_and_sleep, NULL);
+}
+
+Test(sweep, it_names_the_wait_at_which_memory_leaks) {
+  assert_finds(leaks, NULL,
+               "cancelled at wait 3 (parse: sleep), it leaked a task, a token, an I/O object or "
+               "memory from ac_alloc");
+}
+
+static STEP(nap_stubbornly) {
+  return ac_named(ac_catch_cancel(ac_sleep_ms(on, 5), ok_step, NULL), "nap");
+}
+
+static ac_task_t *swallows_late(ac_loop_t *on, void *data) {
+  (void)data;
+  return ac_then(ac_yield(on), nap_stubbornly, NULL);
+}
+
+Test(sweep, it_names_a_swallowed_cancel) {
+  assert_finds(swallows_late, NULL,
+               "cancelled at wait 2 (nap: sleep), it swallowed the cancel in nap: catch_cancel");
+}
+
+static STEP(wait_for_peer) {
+  return ac_named(data ? endless(on, NULL) : ac_sleep_ms(on, AC_FOREVER), "goodbye");
+}
+
+static ac_task_t *hangs(ac_loop_t *on, void *data) {
+  return ac_on_cancel(ac_yield(on), wait_for_peer, data);
+}
+
+static ac_task_t *hangs_busily(ac_loop_t *on, void *data) {
+  (void)data;
+  return hangs(on, on);
+}
+
+static ac_task_t *never_settles(ac_loop_t *on, void *data) {
+  static manual_t work;
+  (void)data;
+  loop = on;
+  hung_task = slow_to_stop(&work);
+  return hung_task;
+}
+
+Test(sweep, it_names_the_wait_that_hangs) {
+  assert_finds(hangs, NULL, "cancelled before its first step, it hung in goodbye: sleep");
+  assert_finds(hangs_busily, NULL, "cancelled before its first step, it hung in goodbye: sleep");
+  assert_finds(never_settles, NULL, "cancelled at wait 1 (slow to stop), it hung in slow to stop");
+}
+
+static STEP(spin) {
+  return ac_ready(on, ac_ok(0));
+}
+
+static ac_task_t *spins(ac_loop_t *on, void *data) {
+  (void)data;
+  return ac_named(ac_repeat(on, spin, NULL), "spinner");
+}
+
+Test(sweep, a_task_that_never_waits_runs_out_of_patience) {
+  assert_finds(spins, &(ac_sweep_options_t){.patience_ms = 20},
+               "not cancelled, it hung in no wait");
+}
+
+static ac_task_t *leaks_a_handle(ac_loop_t *on, void *data) {
+  static uv_timer_t timer;
+  (void)data;
+  uv_timer_init(ac_loop_uv(on), &timer);
+  return ac_yield(on);
+}
+
+static bool always(void *data) {
+  (void)data;
+  return true;
+}
+
+Test(sweep, it_sees_libuv_handles_and_asks_the_program) {
+  assert_finds(leaks_a_handle, NULL,
+               "cancelled before its first step, it leaked a libuv handle or request");
+  assert_finds(two_waits, &(ac_sweep_options_t){.leaked = always},
+               "cancelled before its first step, it leaked the program's own state");
+}

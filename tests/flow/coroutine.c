@@ -1,0 +1,100 @@
+#include <asynccancel/coroutine.h>
+
+#include "support/parts.h"
+
+SUITE(coroutine);
+
+typedef struct {
+  int rounds, fail_at, cleanup_error;
+  int done;
+} worker_t;
+
+static ac_task_t *worker(ac_co_t *co, void *state) {
+  static const char *const endings[] = {"ok", "error", "cancelled", "timeout"};
+  worker_t *self = state;
+  AC_BEGIN(co);
+  for (; self->done < self->rounds; self->done++) {
+    AC_AWAIT(co, self->done + 1 == self->fail_at ? fail_after(10, 5) : ok_after(10, self->done));
+    cr_assert_eq(co->result.num, self->done);
+  }
+  AC_RETURN(co, ac_ok(self->done));
+  AC_FINALLY(co);
+  note((void *)endings[co->status]);
+  AC_AWAIT(co, self->cleanup_error ? fail_after(3, self->cleanup_error) : ac_sleep_ms(co->loop, 3));
+  note("cleaned");
+  AC_END(co);
+}
+
+static ac_task_t *new_worker(worker_t state) {
+  return ac_coroutine(loop, worker, &state, sizeof state);
+}
+
+Test(coroutine, it_runs_to_its_return_and_then_its_cleanup) {
+  cr_assert_eq(number_of(new_worker((worker_t){.rounds = 3})), 3);
+  assert_trace("ok@30 cleaned@33");
+}
+
+Test(coroutine, a_failure_or_a_cancel_leaves_the_body_for_the_cleanup) {
+  cr_assert_eq(error_of(new_worker((worker_t){.rounds = 3, .fail_at = 2})), 5);
+  assert_ends(cancelled_at(16, cancelled_at(15, new_worker((worker_t){.rounds = 3}))), AC_CANCELLED,
+              41);
+  assert_trace("error@20 cleaned@23 cancelled@38 cleaned@41");
+}
+
+Test(coroutine, released_unstarted_it_runs_only_its_cleanup) {
+  ac_unref(new_worker((worker_t){.rounds = 0}));
+  drain();
+  assert_trace("cancelled@0 cleaned@3");
+}
+
+Test(coroutine, a_failure_in_its_cleanup_ranks_as_with_finally) {
+  cr_assert_eq(error_of(new_worker((worker_t){.cleanup_error = 6})), 6);
+  cr_assert_eq(error_of(new_worker((worker_t){.rounds = 1, .fail_at = 1, .cleanup_error = 6})), 5);
+  expect_report(AC_REPORT_ERROR, "error 6");
+}
+
+Test(coroutine, an_error_that_only_passed_through_it_is_reported) {
+  ac_detach(new_worker((worker_t){.rounds = 1, .fail_at = 1}), NULL, NULL);
+  drain();
+  expect_report(AC_REPORT_ERROR, "error 5");
+}
+
+static ac_task_t *trier(ac_co_t *co, void *state) {
+  cr_assert_eq(*(int *)state, 0);
+  AC_BEGIN(co);
+  AC_TRY(co, fail_after(10, 5));
+  cr_assert_eq(co->result.error, 5);
+  AC_TRY(co, ac_wait_for_ms(forever(), 10));
+  cr_assert_eq(co->result.status, AC_TIMEOUT);
+  AC_AWAIT(co, owned_after(10, "first"));
+  AC_TRY(co, owned_after(10, "second"));
+  AC_END(co);
+}
+
+Test(coroutine, try_goes_on_after_a_failure_and_a_value_lives_through_the_next_await) {
+  assert_ends(ac_coroutine(loop, trier, NULL, sizeof(int)), AC_OK, 40);
+  assert_trace("first@40 second@40");
+  assert_ends(cancelled_at(5, ac_coroutine(loop, trier, NULL, sizeof(int))), AC_CANCELLED, 45);
+}
+
+static ac_task_t *awaits_in_switch(ac_co_t *co, void *state) {
+  AC_BEGIN(co);
+  switch (*(int *)state) {
+    case 0:
+      AC_AWAIT(co, ac_yield(co->loop));
+      note("resumed");
+      break;
+    default:
+      break;
+  }
+  AC_FINALLY(co);
+  note("cleaned");
+  AC_END(co);
+}
+
+Test(coroutine, an_await_inside_a_switch_is_refused_with_its_line) {
+  cr_assert_eq(error_of(ac_coroutine(loop, awaits_in_switch, NULL, sizeof(int))), UV_EINVAL);
+  expect_report(AC_REPORT_MISUSE, "is inside a switch");
+  assert_trace("cleaned@0");
+  cr_assert_eq(error_of(ac_coroutine(loop, NULL, NULL, 0)), UV_EINVAL);
+}

@@ -1,0 +1,177 @@
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "support/resolver.h"
+#include "support/sockets.h"
+
+REAL_TIME_SUITE(net);
+
+static ac_stream_t *stream_of(ac_task_t *task) {
+  ac_result_t result = ac_run(task);
+  cr_assert_eq(result.status, AC_OK, "error %d", result.error);
+  return ac_take(&result);
+}
+
+static void check_talks(ac_listener_t *listener, ac_task_t *connect) {
+  char got[4];
+  ac_stream_t *client = stream_of(connect);
+  ac_stream_t *server = stream_of(ac_accept(listener));
+  number_of(ac_write(client, "ping", 4));
+  cr_assert(number_of(ac_read_exactly(server, got, 4)) == 4 && memcmp(got, "ping", 4) == 0);
+  ac_io_unref(client);
+  ac_io_unref(server);
+}
+
+Test(net, numbers_connect_without_the_resolver) {
+  const char *hosts[] = {"127.0.0.1", "::1", "[::1]"};
+  for (int i = 0; i < 3; i++) {
+    ac_listener_t *listener = NULL;
+    int error = ac_tcp_listen(loop, hosts[i], 0, &listener);
+    if (i && (error == UV_EADDRNOTAVAIL || error == UV_EAFNOSUPPORT))
+      cr_skip_test("no IPv6 on loopback");
+    check_talks(listener, ac_tcp_connect(loop, hosts[i], ac_io_port(listener)));
+    ac_io_unref(listener);
+  }
+  cr_assert_eq(lookups_begun, 0);
+}
+
+Test(net, a_pipe_connects_by_its_path) {
+  char path[200];
+  ac_listener_t *listener = NULL;
+  snprintf(path, sizeof path, "%s/asynccancel-%d", P_tmpdir, (int)getpid());
+  cr_assert_eq(ac_pipe_listen(loop, path, &listener), 0);
+  check_talks(listener, ac_pipe_connect(loop, path));
+  cr_assert_eq(ac_io_port(listener), UV_ENOTSUP);
+  number_of(ac_io_close(listener));
+  cr_assert_eq(error_of(ac_pipe_connect(loop, path)), UV_ENOENT);
+
+  memset(path, 'x', sizeof path - 1);
+  path[sizeof path - 1] = '\0';
+  cr_assert_eq(error_of(ac_pipe_connect(loop, path)), UV_ENAMETOOLONG);
+  cr_assert_eq(ac_pipe_listen(loop, "", &listener), UV_EINVAL);
+}
+
+Test(net, the_programs_own_handle_can_listen) {
+  uv_tcp_t tcp = {.data = &uv};
+  struct sockaddr_in address;
+  ac_listener_t *listener = NULL;
+  uv_ip4_addr("127.0.0.1", 0, &address);
+  uv_tcp_init(&uv, &tcp);
+  uv_tcp_bind(&tcp, (struct sockaddr *)&address, 0);
+  cr_assert_eq(ac_listener_wrap(loop, (uv_stream_t *)&tcp, NULL, &listener), 0);
+  check_talks(listener, ac_tcp_connect(loop, "127.0.0.1", ac_io_port(listener)));
+  number_of(ac_io_close(listener));
+  cr_assert(uv_is_closing((uv_handle_t *)&tcp) && tcp.data == &uv);
+}
+
+Test(net, bad_addresses_are_refused) {
+  ac_listener_t *listener = listen_on_loopback();
+  ac_listener_t *second = listener;
+  cr_assert_eq(ac_tcp_listen(loop, "127.0.0.1", ac_io_port(listener), &second), UV_EADDRINUSE);
+  cr_assert_null(second);
+  cr_assert_eq(ac_tcp_listen(loop, "[", 0, &second), UV_EINVAL);
+  cr_assert_eq(ac_tcp_listen(loop, "127.0.0.1", 65536, &second), UV_EINVAL);
+  cr_assert_eq(error_of(ac_tcp_connect(loop, "", 1)), UV_EINVAL);
+  cr_assert_eq(error_of(ac_tcp_connect(loop, "127.0.0.1", -1)), UV_EINVAL);
+  cr_assert_eq(error_of(ac_tcp_connect(loop, "nowhere", 1)), UV_EAI_NONAME);
+  ac_io_unref(listener);
+}
+
+Test(net, a_connect_that_times_out_has_closed_its_handle) {
+  black_hole_t hole = open_black_hole("127.0.0.1", 0);
+  ac_task_t *connect = ac_tcp_connect(loop, "127.0.0.1+127.0.0.1", hole.port);
+  cr_assert_eq(ac_run(ac_wait_for_ms(connect, 300)).status, AC_TIMEOUT);
+  cr_assert_eq(count_handles(UV_TCP), 0);
+  close_black_hole(&hole);
+}
+
+Test(net, the_next_address_is_tried_after_a_refusal_or_a_quarter_second) {
+  ac_listener_t *listener = listen_on_loopback();
+  int port = ac_io_port(listener);
+  black_hole_t hole = open_black_hole("127.0.0.2", port);
+  check_talks(listener, ac_tcp_connect(loop, "::1+127.0.0.3+127.0.0.2+127.0.0.1", port));
+  cr_assert_geq(elapsed_ms(), 250);
+  close_black_hole(&hole);
+  number_of(ac_io_close(listener));
+  drain();
+  cr_assert_eq(count_handles(UV_TCP), 0);
+
+  ac_detach(ac_tcp_connect(loop, "127.0.0.1+127.0.0.2", port), NULL, NULL);
+  drain();
+  expect_report(AC_REPORT_ERROR, "ECONNREFUSED");
+}
+
+Test(net, the_families_take_turns) {
+  ac_listener_t *four = NULL;
+  ac_listener_t *six = NULL;
+  if (ac_tcp_listen(loop, "::1", 0, &six) != 0) cr_skip_test("no IPv6 on loopback");
+  cr_assert_eq(ac_tcp_listen(loop, "127.0.0.1", ac_io_port(six), &four), 0);
+  check_talks(six, ac_tcp_connect(loop, "127.0.0.2+127.0.0.1+::1", ac_io_port(six)));
+  ac_io_unref(four);
+  ac_io_unref(six);
+}
+
+Test(net, a_lookup_that_hangs_times_out_at_once_and_its_late_answer_is_freed) {
+  setenv("UV_THREADPOOL_SIZE", "1", 1);
+  ac_task_t *lookups = ac_spawn(AC_GATHER(loop, 0, ac_resolve(loop, "slow+127.0.0.1", 80),
+                                          ac_resolve(loop, "127.0.0.1+", 80)));
+  while (!lookups_begun) uv_run(&uv, UV_RUN_NOWAIT);
+  cr_assert_eq(ac_run(ac_wait_for_ms(lookups, 1)).status, AC_TIMEOUT);
+  let_resolver_answer();
+  drain();
+  cr_assert(lookups_begun == 1 && answers_out == 0);
+}
+
+Test(net, a_lookup_gives_every_address_with_the_port) {
+  ac_result_t found = ac_run(ac_resolve(loop, "::1+127.0.0.9", 443));
+  const ac_addresses_t *addresses = found.ptr;
+  cr_assert(addresses->count == 2 && addresses->at[0].ss_family == AF_INET6);
+  cr_assert_eq(ntohs(((struct sockaddr_in *)&addresses->at[1])->sin_port), 443);
+  ac_result_clear(&found);
+}
+
+Test(net, a_cancelled_accept_loses_no_connection) {
+  enum { CLIENTS = 8 };
+  int clients[CLIENTS];
+  ac_listener_t *listener = listen_on_loopback();
+  for (int i = 0; i < CLIENTS; i++) {
+    ac_task_t *accept = ac_spawn(ac_accept(listener));
+    if (!i) settle_down();
+    clients[i] = connect_to_port(ac_io_port(listener));
+    ac_cancel(accept);
+    cr_assert_eq(ac_run(accept).status, AC_CANCELLED);
+  }
+  cr_assert_not(uv_loop_alive(&uv));
+  for (int i = 0; i < CLIENTS; i++) {
+    ac_stream_t *stream = stream_of(ac_accept(listener));
+    number_of(ac_write(stream, "x", 1));
+    cr_assert_eq(read(clients[i], &(char){0}, 1), 1);
+    ac_io_unref(stream);
+    close(clients[i]);
+  }
+  ac_task_t *waiting = ac_spawn(ac_accept(listener));
+  number_of(ac_io_close(listener));
+  cr_assert_eq(error_of(waiting), UV_EBADF);
+}
+
+Test(net, a_reset_tells_the_peer_that_the_transfer_broke) {
+  ac_listener_t *listener = listen_on_loopback();
+  int client = connect_to_port(ac_io_port(listener));
+  ac_stream_t *stream = stream_of(ac_accept(listener));
+  ac_reset_on_close(stream);
+  number_of(ac_io_close(stream));
+  cr_assert(read(client, &(char){0}, 1) == -1 && errno == ECONNRESET);
+  close(client);
+  ac_io_unref(listener);
+}
+
+Test(net, closing_the_loop_closes_objects_that_are_still_held) {
+  ac_listener_t *listener = listen_on_loopback();
+  ac_stream_t *stream = stream_of(ac_tcp_connect(loop, "127.0.0.1", ac_io_port(listener)));
+  begin_closing();
+  drain();
+  cr_assert(loop_closed && count_handles(UV_TCP) == 0);
+  ac_io_unref(stream);
+  ac_io_unref(listener);
+}

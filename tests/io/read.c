@@ -1,0 +1,178 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "support/sockets.h"
+
+SUITE(read);
+
+static char buffer[1 << 20];
+static int peer;
+
+#define assert_reads(task, text)                          \
+  do {                                                    \
+    cr_assert_eq(number_of(task), (int64_t)strlen(text)); \
+    cr_assert_eq(memcmp(buffer, text, strlen(text)), 0);  \
+  } while (0)
+
+static ac_task_t *read_line(ac_stream_t *stream, size_t limit) {
+  return ac_read_until(stream, buffer, limit, "\r\n", 2);
+}
+
+Test(read, it_gives_what_has_come_and_then_zero_at_the_end) {
+  const size_t sizes[] = {5, sizeof buffer};
+  for (int i = 0; i < 2; i++) {
+    ac_stream_t *stream = paired_stream(&peer);
+    send_text(peer, "hello");
+    assert_reads(ac_read(stream, buffer, sizes[i]), "hello");
+    send_text(peer, "again");
+    close(peer);
+    assert_reads(ac_read(stream, buffer, 2), "ag");
+    assert_reads(ac_read(stream, buffer, sizes[i]), "ain");
+    assert_reads(ac_read(stream, buffer, sizes[i]), "");
+    assert_reads(ac_read_exactly(stream, buffer, 1), "");
+    assert_reads(read_line(stream, 9), "");
+    ac_io_unref(stream);
+  }
+}
+
+Test(read, half_a_frame_waits_for_the_read_after_the_one_that_timed_out) {
+  ac_stream_t *stream = paired_stream(&peer);
+  send_text(peer, "one\r");
+  assert_ends(ac_wait_for_ms(read_line(stream, 99), 10), AC_TIMEOUT, 10);
+  assert_ends(ac_wait_for_ms(ac_read_exactly(stream, buffer, 6), 10), AC_TIMEOUT, 20);
+  memset(buffer, 0, 99);
+  send_text(peer, "\ntwo\r\r\nthree");
+  assert_reads(read_line(stream, 99), "one\r\n");
+  assert_reads(read_line(stream, 6), "two\r\r\n");
+  assert_reads(ac_read_exactly(stream, buffer, 5), "three");
+  close(peer);
+  ac_io_unref(stream);
+}
+
+Test(read, a_frame_over_the_limit_or_cut_short_fails_and_stays) {
+  ac_stream_t *stream = paired_stream(&peer);
+  send_text(peer, "12345\r\n67");
+  close(peer);
+  cr_assert_eq(error_of(read_line(stream, 6)), UV_EMSGSIZE);
+  assert_reads(read_line(stream, 7), "12345\r\n");
+  cr_assert_eq(error_of(read_line(stream, 7)), UV_EOF);
+  cr_assert_eq(error_of(ac_read_exactly(stream, buffer, 3)), UV_EOF);
+  assert_reads(ac_read(stream, buffer, 9), "67");
+  ac_io_unref(stream);
+}
+
+Test(read, a_large_frame_arrives_whole) {
+  static char sent[sizeof buffer];
+  for (size_t i = 0; i < sizeof sent; i++) sent[i] = (char)(i * 31 % 251);
+  ac_stream_t *reader = paired_stream(&peer);
+  ac_stream_t *writer = stream_on(loop, peer);
+  assert_ends(AC_GATHER(loop, 0, ac_write(writer, sent, sizeof sent),
+                        ac_read_exactly(reader, buffer, sizeof buffer)),
+              AC_OK, 0);
+  cr_assert_eq(memcmp(buffer, sent, sizeof sent), 0);
+  ac_io_unref(reader);
+  ac_io_unref(writer);
+}
+
+Test(read, a_chunk_is_owned_and_a_waiting_read_holds_no_buffer) {
+  count_allocations();
+  ac_stream_t *stream = paired_stream(&peer);
+  size_t before = bytes_out;
+  ac_task_t *read = ac_spawn(ac_read_chunk(stream));
+  settle_down();
+  cr_assert_lt(bytes_out - before, 256);
+  send_text(peer, "bytes");
+  close(peer);
+  for (int i = 0; i < 2; i++) {
+    ac_result_t got = ac_run(i ? ac_read_chunk(stream) : read);
+    const ac_chunk_t *chunk = got.ptr;
+    cr_assert(chunk->size == (i ? 0 : 5) && memcmp(chunk->data, "bytes", chunk->size) == 0);
+    ac_result_clear(&got);
+  }
+  ac_io_unref(stream);
+}
+
+Test(read, bytes_that_nobody_waits_for_neither_spin_nor_keep_the_loop_alive) {
+  ac_stream_t *stream = paired_stream(&peer);
+  assert_ends(ac_wait_for_ms(ac_read(stream, buffer, 9), 0), AC_TIMEOUT, 0);
+  cr_assert_not(uv_loop_alive(&uv));
+  send_text(peer, "later");
+  number_of(ac_yield(loop));
+  cr_assert_not(uv_is_active(ac_io_handle(stream)));
+  assert_reads(ac_wait_for_ms(ac_read(stream, buffer, 9), 0), "later");
+  close(peer);
+  ac_io_unref(stream);
+}
+
+static STEP(send_and_block) {
+  uv_sleep(20);
+  send_text(peer, "just in time");
+  return NULL;
+}
+
+Test(read, data_that_arrived_while_the_loop_was_blocked_beats_the_deadline) {
+  reopen_loop((ac_loop_options_t){0});
+  ac_stream_t *stream = paired_stream(&peer);
+  ac_detach(ac_then(ac_yield(loop), send_and_block, NULL), NULL, NULL);
+  assert_reads(ac_wait_for_ms(ac_read(stream, buffer, 99), 10), "just in time");
+  close(peer);
+  ac_io_unref(stream);
+}
+
+Test(read, an_error_is_told_to_every_later_read) {
+  ac_stream_t *stream = paired_stream(&peer);
+  number_of(ac_write(stream, "unread", 6));
+  close(peer);
+  for (int i = 0; i < 2; i++) cr_assert_eq(error_of(ac_read(stream, buffer, 9)), UV_ECONNRESET);
+  cr_assert_eq(error_of(ac_write(stream, "x", 1)), UV_EPIPE);
+  ac_io_unref(stream);
+}
+
+Test(read, with_no_memory_for_the_bytes_it_fails_and_they_stay) {
+  count_allocations();
+  ac_stream_t *stream = paired_stream(&peer);
+  ac_task_t *read = ac_spawn(read_line(stream, 99));
+  send_text(peer, "kept\r\n");
+  refuse_allocations(1, 1);
+  cr_assert_eq(error_of(read), UV_ENOMEM);
+  assert_reads(read_line(stream, 99), "kept\r\n");
+  close(peer);
+  ac_io_unref(stream);
+}
+
+Test(read, bad_arguments_and_a_second_reader_are_refused) {
+  ac_stream_t *stream = paired_stream(&peer);
+  cr_assert_eq(error_of(ac_read(stream, buffer, 0)), UV_EINVAL);
+  cr_assert_eq(error_of(ac_read(stream, NULL, 1)), UV_EINVAL);
+  cr_assert_eq(error_of(ac_read_until(stream, buffer, 9, "", 0)), UV_EINVAL);
+  cr_assert_eq(error_of(read_line(stream, 1)), UV_EINVAL);
+  cr_assert_eq(number_of(ac_read_exactly(stream, NULL, 0)), 0);
+  ac_task_t *first = ac_spawn(ac_read(stream, buffer, 9));
+  cr_assert_eq(error_of(ac_read(stream, buffer, 9)), UV_EALREADY);
+  number_of(ac_io_close(ac_io_ref(stream)));
+  cr_assert_eq(error_of(first), UV_EBADF);
+  cr_assert_eq(error_of(ac_read(stream, buffer, 9)), UV_EBADF);
+  cr_assert_eq(ac_io_port(stream), UV_EBADF);
+  number_of(ac_io_close(stream));
+  close(peer);
+}
+
+Test(read, a_borrowed_handle_is_left_as_it_was_found) {
+  int ends[2];
+  uv_pipe_t pipe = {.data = &peer};
+  ac_stream_t *stream = NULL;
+  cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+  uv_pipe_init(&uv, &pipe, 0);
+  uv_pipe_open(&pipe, ends[0]);
+  cr_assert_eq(ac_stream_wrap(loop, NULL, NULL, &stream), UV_EINVAL);
+  cr_assert_eq(ac_stream_wrap(loop, (uv_stream_t *)&pipe, NULL, &stream), 0);
+  send_text(ends[1], "hi");
+  assert_reads(ac_read(stream, buffer, 9), "hi");
+  cr_assert_eq(pipe.data, &peer);
+  number_of(ac_io_close(stream));
+  uv_handle_t *handle = (uv_handle_t *)&pipe;
+  cr_assert(uv_has_ref(handle) && !uv_is_active(handle) && !uv_is_closing(handle));
+  uv_close(handle, NULL);
+  drain();
+  close(ends[1]);
+}

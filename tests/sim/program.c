@@ -1,0 +1,273 @@
+/* Random tasks. A wait that might never end gets a deadline, so every program ends by itself.
+ * NOLINTBEGIN(misc-no-recursion): a tree is built by recursion, to a small depth. */
+#include <asynccancel/coroutine.h>
+
+#include "sim.h"
+
+enum { TOKENS = 3, PERMITS = 2, MAX_DEPTH = 6, MAX_CHILDREN = 4, LONG_MS = 20 };
+
+static struct {
+  ac_token_t *tokens[TOKENS];
+  ac_event_t *event;
+  ac_semaphore_t *semaphore;
+  ac_channel_t *channel;
+} shared;
+
+static int depth;
+
+static ac_task_t *build(scope_t *scope);
+
+/* Few different times, so that many tie. */
+static int64_t draw_ms(void) {
+  return draw(4);
+}
+
+/* `make`'s task in a scope of its own. */
+static ac_task_t *scoped(scope_t *parent, scope_kind_t kind, ac_task_t *(*make)(scope_t *scope)) {
+  scope_t *scope = open_scope(parent, kind);
+  ac_task_t *task = end_scope_with(make(scope), scope);
+  if (draw(2)) scope->handle = ac_ref(task);
+  return task;
+}
+
+static ac_task_t *build_scoped(scope_t *scope) {
+  return scoped(scope, PLAIN, build);
+}
+
+/* ---- Steps ---- */
+
+static ac_task_t *continuation(scope_t *parent, scope_kind_t kind, ac_result_t *result) {
+  see(result);
+  if (draw(6) == 5) disturb();
+  if (!has_room() || draw(4) == 0) return NULL;
+  if (draw(4) == 3) ac_result_clear(result);
+  if (kind == PLAIN && draw(2)) return build(parent);
+  scope_t *scope = open_scope(parent, kind);
+  scope->must_outlive = value_in(result);
+  return end_scope_with(build(scope), scope);
+}
+
+static ac_task_t *step(ac_loop_t *on, ac_result_t *result, void *scope) {
+  (void)on;
+  enter_step(scope);
+  return continuation(scope, PLAIN, result);
+}
+
+static ac_task_t *then_step(ac_loop_t *on, ac_result_t *result, void *scope) {
+  REQUIRE(result->status == AC_OK, "then and repeat see only AC_OK");
+  return step(on, result, scope);
+}
+
+static ac_task_t *catch_step(ac_loop_t *on, ac_result_t *result, void *scope) {
+  REQUIRE(result->status == AC_ERROR || result->status == AC_TIMEOUT,
+          "11: catch sees only failures");
+  return step(on, result, scope);
+}
+
+static ac_task_t *absorbing_step(ac_loop_t *on, ac_result_t *result, void *scope) {
+  REQUIRE(result->status == AC_CANCELLED, "11: catch_cancel sees only a cancel");
+  REQUIRE(ac_cancel_reason(ac_current(on)) != AC_REASON_ABORT, "22: an abort cannot be absorbed");
+  enter_step(scope);
+  if (!has_room() || draw(2)) return NULL;
+  absorb(scope);
+  if (draw(6) == 5) disturb();
+  return build(scope);
+}
+
+static ac_task_t *cleanup_step(ac_loop_t *on, ac_result_t *result, void *scope) {
+  (void)on;
+  enter_cleanup(scope);
+  return continuation(scope, CLEANUP, result);
+}
+
+/* Each round has a scope, which bounds their number. */
+static ac_task_t *round_step(ac_loop_t *on, ac_result_t *result, void *scope) {
+  ac_task_t *round = then_step(on, result, scope);
+  return round ? end_scope_with(round, open_scope(scope, PLAIN)) : NULL;
+}
+
+static ac_task_t *coroutine(ac_co_t *co, void *state) {
+  scope_t *scope = *(scope_t **)state;
+  see(&co->result);
+  AC_BEGIN(co);
+  while (enter_step(scope), has_room() && draw(3)) {
+    if (draw(2)) {
+      AC_AWAIT(co, build_scoped(scope));
+    } else {
+      AC_TRY(co, build_scoped(scope));
+    }
+  }
+  AC_RETURN(co, draw_result());
+  AC_FINALLY(co);
+  enter_cleanup(scope);
+  if (has_room() && draw(2)) AC_AWAIT(co, scoped(scope, CLEANUP, build));
+  AC_END(co);
+}
+
+/* ---- Leaves ---- */
+
+static ac_task_t *watch_other(void) {
+  const scope_t *other = draw_held_scope();
+  return other ? ac_watch(other->handle) : ac_yield(loop);
+}
+
+static ac_task_t *build_waiter(void) {
+  unsigned choice = draw(6);
+  if (choice == 0 && shared.event) return ac_event_wait(shared.event);
+  if (choice == 1 && shared.semaphore) return ac_acquire(shared.semaphore);
+  if (choice == 2 && shared.channel) return ac_receive(shared.channel);
+  if (choice == 3 && shared.channel) return ac_send(shared.channel, new_value());
+  return choice == 4 ? ac_token_wait(shared.tokens[draw(TOKENS)]) : watch_other();
+}
+
+static ac_task_t *build_leaf(scope_t *scope) {
+  switch (draw(8)) {
+    case 0:
+      return ac_yield(loop);
+    case 1:
+    case 2:
+      return ac_ready(loop, draw_result());
+    case 3:
+      return ac_sleep_ms(loop, draw(3) ? draw_ms() : LONG_MS);
+    case 4:
+      return ac_wait_for_ms(build_waiter(), draw(2) ? draw_ms() : LONG_MS);
+    default:
+      return new_operation(scope);
+  }
+}
+
+/* ---- Fans ---- */
+
+static ac_task_t *build_fan(scope_t *scope) {
+  ac_task_t *children[MAX_CHILDREN];
+  unsigned choice = draw(5);
+  size_t count = draw(MAX_CHILDREN) + (choice >= 2);
+  for (size_t i = 0; i < count; i++) children[i] = build_scoped(scope);
+  if (choice < 2) return ac_gather(loop, children, count, choice ? AC_RETURN_EXCEPTIONS : 0);
+  if (choice == 2) return ac_race(loop, children, count);
+  return ac_any(loop, children, count, choice == 3 ? 0 : draw_ms());
+}
+
+/* A group's children run from when they are added, whatever becomes of the join. */
+static ac_task_t *build_group(scope_t *scope) {
+  ac_group_t *group =
+      ac_group_new(loop, draw(2) ? AC_NO_LIMIT : 1 + draw(2), draw(2) ? AC_KEEP_GOING : 0);
+  for (unsigned left = draw(MAX_CHILDREN); left; left--) ac_group_add(group, build_scoped(scope));
+  if (draw(4) == 3) ac_group_close(ac_group_ref(group), NULL, NULL);
+  ac_task_t *body = draw(2) ? build_scoped(scope) : NULL;
+  if (!body && draw(2)) body = ac_group_room(group);
+  return ac_group_join(group, body);
+}
+
+static ac_task_t *build_shield(scope_t *scope) {
+  return ac_shield(build(scope));
+}
+
+static ac_task_t *build_branch(scope_t *scope) {
+  switch (draw(20)) {
+    case 0:
+    case 1:
+      return ac_then(build(scope), then_step, scope);
+    case 2:
+      return ac_catch(build(scope), catch_step, scope);
+    case 3:
+      return ac_catch_cancel(build(scope), absorbing_step, scope);
+    case 4:
+      return ac_finally(build(scope), cleanup_step, scope);
+    case 5:
+      return ac_on_cancel(build(scope), cleanup_step, scope);
+    case 6:
+      return ac_wait_for_ms(build(scope), draw_ms());
+    case 7:
+      return draw(2) ? ac_wait_for_idle_ms(build(scope), draw_ms())
+                     : ac_named(build(scope), "named");
+    case 8:
+      return ac_with_token(build(scope), shared.tokens[draw(TOKENS)]);
+    case 9:
+      return scoped(scope, SHIELD, build_shield);
+    case 10:
+    case 11:
+      return scoped(scope, FAN, build_fan);
+    case 12:
+      return scoped(scope, FAN, build_group);
+    case 13:
+      return ac_call(loop, then_step, scope);
+    case 14:
+      return ac_repeat(loop, round_step, scope);
+    case 15:
+      return ac_retry(loop, step, scope, &(ac_retry_options_t){.delay_ms = 2});
+    case 16:
+      return ac_coroutine(loop, coroutine, &scope, sizeof(scope_t *));
+    case 17:
+      return ac_spawn(build(scope));
+    default:
+      return build_scoped(scope);
+  }
+}
+
+static ac_task_t *build(scope_t *scope) {
+  if (depth >= MAX_DEPTH || !has_room() || draw(4) == 0) return build_leaf(scope);
+  depth++;
+  ac_task_t *task = build_branch(scope);
+  depth--;
+  return task;
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+static void on_done(ac_result_t *result, void *data) {
+  const scope_t *root = data;
+  enter_cleanup(NULL);
+  REQUIRE(root->ended, "5: done follows the cleanups");
+  REQUIRE(!root->skipped || result->status != AC_OK,
+          "2: cancelled before its first step, it does not succeed");
+  see(result);
+}
+
+void start_root(void) {
+  if (!has_room()) return;
+  scope_t *root = open_scope(NULL, PLAIN);
+  calls_in_progress++;
+  ac_task_t *task = end_scope_with(build(root), root);
+  unsigned choice = draw(8);
+  root->skipped = closing || choice >= 6;
+  if (choice < 4 || choice == 6) root->handle = ac_ref(task);
+  if (choice == 6) ac_cancel(task);
+  if (choice == 7) {
+    ac_unref(task);
+  } else {
+    ac_detach(task, choice % 2 ? NULL : on_done, root);
+  }
+  calls_in_progress--;
+}
+
+/* ---- What the tasks share ---- */
+
+bool is_permit(const ac_result_t *result) {
+  return result->ptr == shared.semaphore;
+}
+
+void open_shared_objects(void) {
+  for (int i = 0; i < TOKENS; i++)
+    shared.tokens[i] = ac_token_new(loop, i ? shared.tokens[draw(i)] : NULL);
+  shared.event = ac_event_new(loop);
+  shared.semaphore = ac_semaphore_new(loop, PERMITS);
+  shared.channel = ac_channel_new(loop, draw(3));
+}
+
+void disturb_shared_objects(void) {
+  unsigned choice = draw(6);
+  if (choice == 0 && shared.event) ac_event_set(shared.event);
+  if (choice == 1 && shared.event) ac_event_reset(shared.event);
+  if (choice == 2 && shared.channel && draw(4) == 3) ac_channel_close(shared.channel);
+  if (choice == 3) ac_token_cancel(shared.tokens[draw(TOKENS)]);
+  if (choice == 4) ac_token_cancel_after_ms(shared.tokens[draw(TOKENS)], draw_ms());
+  if (choice == 5) ac_progress(loop);
+}
+
+void release_shared_objects(void) {
+  for (int i = 0; i < TOKENS; i++) ac_token_unref(shared.tokens[i]);
+  ac_event_unref(shared.event);
+  ac_semaphore_unref(shared.semaphore);
+  ac_channel_unref(shared.channel);
+}
