@@ -69,15 +69,32 @@ typedef struct ac_task ac_task_t;
 typedef void (*ac_cleanup_cb)(void *data);
 
 /** @cond */
-struct ac_hook_link {
-  struct ac_hook_link *next, **prev;
+/* A member of a chain: a stack with a one-word head, which any member can leave in constant time.
+ */
+struct ac_link {
+  struct ac_link *next, **prev; /* `prev` is NULL once it has left */
 };
+
+AC_API inline void ac_link_push(struct ac_link **head, struct ac_link *link) {
+  struct ac_link *first = *head;
+  link->next = first;
+  link->prev = head;
+  if (first) first->prev = &link->next;
+  *head = link;
+}
+
+AC_API inline void ac_link_remove(struct ac_link *link) {
+  struct ac_link *next = link->next;
+  *link->prev = next;
+  if (next) next->prev = link->prev;
+  link->prev = NULL;
+}
 /** @endcond */
 
 /** Room for one registered cleanup. The caller provides it, so that registering cannot fail. */
 typedef struct {
   /** @cond */
-  struct ac_hook_link link;
+  struct ac_link link;
   void *owner;
   ac_cleanup_cb cleanup;
   void *data;

@@ -44,6 +44,11 @@ AC_API AC_MUST_USE void *ac_promise_alloc(ac_loop_t *loop, const ac_promise_type
 /** The promise that holds `data`, from ac_promise_alloc(). It makes no new handle. */
 AC_API ac_task_t *ac_promise_of(void *data);
 
+/** @cond */
+AC_API void ac_settle_fields(ac_task_t *promise, ac_status_t status, int error, int64_t value,
+                             ac_cleanup_cb drop);
+/** @endcond */
+
 /**
  * Gives a begun promise its result, once. Until then the promise stays valid, held or not.
  *
@@ -53,7 +58,9 @@ AC_API ac_task_t *ac_promise_of(void *data);
  * @param promise  Borrowed.
  * @param result   Consumed.
  */
-AC_API void ac_settle(ac_task_t *promise, ac_result_t result);
+AC_API inline void ac_settle(ac_task_t *promise, ac_result_t result) {
+  ac_settle_fields(promise, result.status, result.error, result.num, result.drop);
+}
 
 /**
  * Ends a begun promise AC_CANCELLED now, for work that cannot be stopped and touches none of the

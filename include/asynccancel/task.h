@@ -33,8 +33,16 @@ typedef enum {
 /** Hears how a task ended. An owned value is dropped when it returns, unless it takes it. */
 typedef void (*ac_done_cb)(ac_result_t *result, void *data);
 
+/** @cond */
+/* A result's fields go in registers. The whole of it would go through memory, and stall there. */
+AC_API ac_task_t *ac_ready_fields(ac_loop_t *loop, ac_status_t status, int error, int64_t value,
+                                  ac_cleanup_cb drop);
+/** @endcond */
+
 /** A task that ends at once with `result`, which is consumed. It is not a wait. */
-AC_API AC_MUST_USE ac_task_t *ac_ready(ac_loop_t *loop, ac_result_t result);
+AC_API AC_MUST_USE inline ac_task_t *ac_ready(ac_loop_t *loop, ac_result_t result) {
+  return ac_ready_fields(loop, result.status, result.error, result.num, result.drop);
+}
 
 /** Waits until the loop has polled for I/O. On cancel: ends AC_CANCELLED, after that poll. */
 AC_API AC_MUST_USE ac_task_t *ac_yield(ac_loop_t *loop);

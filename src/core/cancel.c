@@ -1,12 +1,19 @@
 #include "cancel.h"
 
+#include "clock.h"
 #include "report.h"
 
 /* Marks one task. Returns whether the request goes on to its children. */
 static AC__INLINE bool reach(ac_loop_t *loop, ac_task_t *task, unsigned flags, ac_reason_t reason) {
   if (!(task->flags & AC__CANCEL) || flags & AC__ABORT) task->reason = (uint8_t)reason;
   ac__set_flags(task, flags);
-  if (ac__state(task) == AC__RUNNING && task->kind->interrupt) task->kind->interrupt(loop, task);
+  const ac__kind_t *kind = task->kind;
+  if (ac__state(task) == AC__RUNNING && kind->interrupt) {
+    kind->interrupt(loop, task);
+  } else if (ac__state(task) == AC__RUNNING && kind->expire && ac__is_leaf(task)) {
+    ac__disarm(loop, task);
+    ac__end_from_loop(loop, task, ac_cancelled());
+  }
   return !(task->flags & AC__SHIELDED) || flags & AC__ABORT;
 }
 
@@ -40,7 +47,7 @@ void ac__absorb(ac_task_t *task) {
     task->reason = AC_REASON_NONE;
     task = task->awaiter;
   } while (task && (task->flags & (AC__CANCEL | AC__SHIELDED | AC__SKIP)) == AC__CANCEL &&
-           !task->kind->child_after);
+           !task->kind->hear);
 }
 
 bool ac__in_cleanup(const ac_task_t *task) {

@@ -6,12 +6,8 @@
 
 enum { NS_PER_MS = 1000000, NS_PER_TICK = NS_PER_MS / AC__TICKS_PER_MS };
 
-/* Only a test clock gets near it. */
-#define END_OF_TIME (AC__UNSTAMPED - 1)
-
-static uint64_t later(uint64_t tick, uint64_t ticks) {
-  return ticks < END_OF_TIME - tick ? tick + ticks : END_OF_TIME;
-}
+/* A test clock stops here, so that no time overflows, and what is due later never fires. */
+#define END_OF_TIME (2 * AC__MAX_TICKS)
 
 static bool on_test_clock(const ac_loop_t *loop) {
   return loop->options.virtual_time || loop->options.manual_time;
@@ -31,25 +27,19 @@ uint64_t ac__ticks_of_seconds(double seconds) {
 }
 
 static void stamp(ac_loop_t *loop, uint64_t now) {
-  ac__ring_t *unstamped = &loop->clock.unstamped;
-  if (ac__ring_empty(unstamped)) return;
+  ac__clock_t *clock = &loop->clock;
+  if (ac__ring_empty(&clock->unstamped) && ac__ring_empty(&clock->instant)) return;
   /* The wheel must not pass a timer, but the nearer it is to now, the less it has to move them. */
   if (ac__wheel_next(&loop->wheel) > now) ac__wheel_advance(&loop->wheel, now);
   uint64_t start = on_test_clock(loop) ? now : now + 1; /* a real tick is partly gone */
-  for (ac__ring_t *link = unstamped->next, *next = NULL; link != unstamped; link = next) {
-    next = link->next;
-    ac__timer_t *timer = AC__CONTAINER(link, ac__timer_t, link);
-    uint64_t ticks = timer->when & ~AC__UNSTAMPED;
-    timer->when = ticks ? later(start, ticks) : now;
-    ac__wheel_add(&loop->wheel, timer);
-  }
-  ac__ring_init(unstamped);
+  ac__wheel_add(&loop->wheel, &clock->instant, now - AC__UNSTAMPED);
+  ac__wheel_add(&loop->wheel, &clock->unstamped, start - AC__UNSTAMPED);
 }
 
 uint64_t ac__timer_deadline(const ac_task_t *task) {
   if (!(task->flags & AC__ARMED)) return AC__NEVER;
   uint64_t when = task->timer.when;
-  return when & AC__UNSTAMPED ? later(read_ticks(ac__loop_of(task)), when & ~AC__UNSTAMPED) : when;
+  return when & AC__UNSTAMPED ? read_ticks(ac__loop_of(task)) + when - AC__UNSTAMPED : when;
 }
 
 int64_t ac__ms_until(const ac_loop_t *loop, uint64_t tick) {
@@ -84,7 +74,8 @@ static void on_jumper(uv_prepare_t *jumper) {
     loop->clock.quiet_turns = 0;
     return;
   }
-  if (loop->clock.quiet_turns++ && ac__wheel_advance(&loop->wheel, END_OF_TIME)) {
+  if (loop->clock.quiet_turns++) {
+    ac__wheel_advance(&loop->wheel, END_OF_TIME);
     loop->clock.test_ticks = loop->clock.passed = loop->wheel.now;
   }
   ac__wake_loop(loop);
@@ -106,17 +97,19 @@ static void set_alarm(ac_loop_t *loop, uint64_t tick) {
 
 bool ac__sync_clock(ac_loop_t *loop, bool busy) {
   ac__clock_t *clock = &loop->clock;
-  if (!clock->armed) {
+  if (clock->armed) {
+    clock->passed = read_ticks(loop);
+    stamp(loop, clock->passed);
+  }
+  if (busy) return false;
+  uint64_t next = clock->armed ? ac__wheel_next(&loop->wheel) : AC__NEVER;
+  if (next <= clock->passed) return true;
+  if (next <= END_OF_TIME) {
+    set_alarm(loop, next);
+  } else {
     uv_timer_stop(&clock->alarm);
     uv_prepare_stop(&clock->jumper);
-    return false;
   }
-  clock->passed = read_ticks(loop);
-  stamp(loop, clock->passed);
-  if (busy) return false;
-  uint64_t next = ac__wheel_next(&loop->wheel);
-  if (next <= clock->passed) return true;
-  set_alarm(loop, next);
   return false;
 }
 
@@ -130,7 +123,9 @@ int ac_advance_ms(ac_loop_t *loop, int64_t ms) {
   if (ms < 0 || !on_test_clock(loop)) return UV_EINVAL;
   ac__clock_t *clock = &loop->clock;
   stamp(loop, clock->test_ticks);
-  clock->test_ticks = later(clock->test_ticks, ac__ticks_of_ms(ms));
+  uint64_t ticks = ac__ticks_of_ms(ms);
+  clock->test_ticks =
+      ticks < END_OF_TIME - clock->test_ticks ? clock->test_ticks + ticks : END_OF_TIME;
   if (!loop->in_batch) clock->passed = clock->test_ticks;
   ac__wake_loop(loop);
   return 0;

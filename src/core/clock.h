@@ -27,7 +27,8 @@ uint64_t ac__ticks_of_seconds(double seconds);
 static inline void ac__arm(ac_loop_t *loop, ac_task_t *task, uint64_t ticks) {
   if (AC__UNLIKELY(ticks == AC__NEVER)) return;
   task->timer.when = ticks | AC__UNSTAMPED;
-  ac__ring_append(&loop->clock.unstamped, &task->timer.link);
+  ac__ring_append(AC__LIKELY(ticks) ? &loop->clock.unstamped : &loop->clock.instant,
+                  &task->timer.link);
   ac__set_flags(task, AC__ARMED);
   loop->clock.armed++;
 }
@@ -37,12 +38,6 @@ static inline void ac__disarm(ac_loop_t *loop, ac_task_t *task) {
   ac__ring_remove(&task->timer.link);
   ac__clear_flags(task, AC__ARMED);
   loop->clock.armed--;
-}
-
-/* The `interrupt` of a leaf that waits for its timer. */
-static inline void ac__disarm_and_wake(ac_loop_t *loop, ac_task_t *task) {
-  ac__disarm(loop, task);
-  ac__enqueue_once(loop, task);
 }
 
 /* The tick at which the timer of `task` fires, or AC__NEVER. */

@@ -16,7 +16,7 @@ static void cancel_roots(ac_loop_t *loop, bool only_new) {
 void ac_resource_opened(ac_loop_t *loop, ac_hook_t *hook, ac_cleanup_cb close, void *data) {
   ac__require_loop(loop);
   *hook = (ac_hook_t){.owner = loop, .cleanup = close, .data = data};
-  ac__chain_push(&loop->resources, &hook->link);
+  ac_link_push(&loop->resources, &hook->link);
   loop->holds++;
   if (loop->state != AC__OPEN) ac__wake_loop(loop);
 }
@@ -24,7 +24,7 @@ void ac_resource_opened(ac_loop_t *loop, ac_hook_t *hook, ac_cleanup_cb close, v
 void ac_resource_closed(ac_hook_t *hook) {
   ac_loop_t *loop = hook->owner;
   if (!loop) return;
-  if (hook->link.prev) ac__chain_remove(&hook->link);
+  if (hook->link.prev) ac_link_remove(&hook->link);
   hook->owner = NULL;
   loop->holds--;
   if (loop->state != AC__OPEN) ac__wake_loop(loop);
@@ -65,7 +65,7 @@ static void go_on_closing(ac_loop_t *loop) {
   }
   while (loop->resources) {
     ac_hook_t *hook = AC__CONTAINER(loop->resources, ac_hook_t, link);
-    ac__chain_remove(&hook->link);
+    ac_link_remove(&hook->link);
     hook->cleanup(hook->data);
   }
   if (loop->made != loop->ended) cancel_roots(loop, true);

@@ -9,7 +9,7 @@
 #define AC__COLD __attribute__((cold, noinline))
 #define AC__INLINE inline __attribute__((always_inline))
 #define AC__NOINLINE __attribute__((noinline))
-#define AC__PREFETCH(address) __builtin_prefetch(address, 1)
+#define AC__ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
 
 #define AC__LOWEST_BIT(word) ((unsigned)__builtin_ctzll(word))
 #define AC__HIGHEST_BIT(word) (63U - (unsigned)__builtin_clzll(word))

@@ -33,6 +33,17 @@ static void end_yields(ac_loop_t *loop) {
   ac__queue_init(&loop->yielding);
 }
 
+/* A steady load reuses what it frees, and is best left alone. A falling one is tidied as it goes,
+ * while its blocks are still warm. */
+static void tidy_pool(ac_loop_t *loop, bool busy) {
+  enum { FALL = 2048 };
+  uint64_t live = loop->made - loop->ended;
+  if (live > loop->most_live) loop->most_live = live;
+  if (busy && loop->most_live - live < FALL) return;
+  loop->most_live = live;
+  ac__pool_tidy(&loop->pool);
+}
+
 static void take_turn(uv_check_t *check) {
   ac_loop_t *loop = AC__CONTAINER(check, ac_loop_t, after_poll);
   if (loop->in_batch) return; /* a step is running the uv loop, which libuv forbids */
@@ -62,8 +73,8 @@ static void take_turn(uv_check_t *check) {
     ac__wake_loop(loop);
   } else {
     uv_idle_stop(&loop->no_sleep);
-    ac__pool_relax(&loop->pool);
   }
+  tidy_pool(loop, busy);
 }
 
 uv_handle_t *ac__handle(ac_loop_t *loop, int index) {

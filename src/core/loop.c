@@ -49,6 +49,7 @@ int ac_loop_new(uv_loop_t *uv, const ac_loop_options_t *options, ac_loop_t **loo
   ac__queue_init(&made->ready);
   ac__queue_init(&made->yielding);
   ac__ring_init(&made->clock.unstamped);
+  ac__ring_init(&made->clock.instant);
   ac__wheel_init(&made->wheel);
   if (!make_fallbacks(made)) {
     ac_unref(made->no_memory);

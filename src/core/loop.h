@@ -11,7 +11,7 @@ typedef struct {
 } ac__queue_t;
 
 typedef struct {
-  ac__ring_t unstamped; /* the timers set in this batch */
+  ac__ring_t unstamped, instant; /* the timers set in this batch; the second are for zero ticks */
   size_t armed;
   uint64_t passed; /* the tick at the last reading; a poll comes before it is acted on */
   uint64_t test_ticks;
@@ -28,7 +28,8 @@ struct ac_loop {
   ac__queue_t ready, yielding;
   ac_task_t *current;
   uint64_t made, ended; /* counts of tasks */
-  int slice;            /* links that the running chain may still take before others get a turn */
+  uint64_t slice_end;   /* a batch's slice of work is used up when `ended` gets here */
+  uint64_t most_live;   /* since the pool was last tidied */
   bool awake;           /* a batch is running, or is sure to */
   bool in_batch;
   ac__loop_state_t state;
@@ -42,13 +43,13 @@ struct ac_loop {
   ac_task_t *no_memory; /* shared by everything that could not be allocated */
   ac_token_t *cancelled_token;
   ac_task_t hook_runner; /* in the ready queue while tokens have cleanups due */
-  ac__chain_t *due_tokens, **due_tokens_end;
+  struct ac_link *due_tokens, **due_tokens_end;
   uint64_t random;
   void (*on_wait)(ac_task_t *leaf, void *data); /* for the cancel sweep */
   void *on_wait_data;
 
   void (*after_turn)(ac_loop_t *loop); /* set while closing, and called when no task is ready */
-  ac__chain_t *resources;
+  struct ac_link *resources;
   size_t holds; /* what closing waits for, apart from tasks */
   uint64_t made_at_last_sweep;
   unsigned handles_closing;
@@ -87,6 +88,18 @@ static inline void ac__queue_push(ac__queue_t *queue, ac_task_t *task) {
   queue->end = &task->next;
 }
 
+/* Counts work that ends no task against the slice. False if that is used up. */
+static inline bool ac__spend_slice(ac_loop_t *loop) {
+  if (loop->ended >= loop->slice_end) return false;
+  loop->slice_end--;
+  return true;
+}
+
+/* The task that is about to end will not be put off to a later slice. */
+static inline void ac__end_in_this_slice(ac_loop_t *loop) {
+  if (loop->ended >= loop->slice_end) loop->slice_end = loop->ended + 1;
+}
+
 /* Makes sure that a batch runs after the next poll, and that the poll does not sleep. */
 void ac__wake_loop(ac_loop_t *loop);
 
@@ -97,6 +110,13 @@ static inline void ac__enqueue(ac_loop_t *loop, ac_task_t *task) {
 
 static inline void ac__enqueue_once(ac_loop_t *loop, ac_task_t *task) {
   if (!(task->flags & AC__QUEUED)) ac__enqueue(loop, task);
+}
+
+/* For a leaf that is neither armed nor queued, and has nothing more to do. */
+static inline void ac__end_from_loop(ac_loop_t *loop, ac_task_t *task, ac_result_t result) {
+  ac__set_state(task, AC__DONE);
+  task->result = result;
+  ac__enqueue(loop, task);
 }
 
 /* From a batch only: `task` is woken as soon as the running chain waits. */

@@ -44,19 +44,22 @@ enum {
  * NULL to wait, the task itself once it has set `*result`, or a child to await. */
 typedef struct {
   const char *name;
+  /* A wrapper that has none just awaits its child, for `timer.when` ticks if it has an `expire`. */
   ac_task_t *(*start)(ac_loop_t *loop, ac_task_t *task, ac_result_t *result);
   /* It was put in the ready queue, and its turn has come. */
   ac_task_t *(*wake)(ac_loop_t *loop, ac_task_t *task, ac_result_t *result);
-  /* `child` has ended with `*result`. NULL for a leaf. */
+  /* `child` has ended with `*result`. A wrapper has `resume`, a fan `hear`, and a leaf neither. A
+   * wrapper whose timer is still armed then is disarmed, and passes the result on uncalled. */
   ac_task_t *(*resume)(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result);
+  ac_task_t *(*hear)(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result);
 
   /* The rest are optional, and run none of the program's code. */
 
-  /* A request has reached it while it runs. */
+  /* A request has reached it while it runs. A leaf with only an `expire` just ends cancelled. */
   void (*interrupt)(ac_loop_t *loop, ac_task_t *task);
   /* Its timer has fired. */
   void (*expire)(ac_loop_t *loop, ac_task_t *task);
-  /* A fan's next child that has not ended, after `child` or from the start. */
+  /* For a fan with no slots: its next child that has not ended, after `child` or from the start. */
   ac_task_t *(*child_after)(const ac_task_t *task, const ac_task_t *child);
   /* The tick at which it will cancel what is inside it. */
   uint64_t (*deadline)(const ac_task_t *task);
@@ -130,13 +133,17 @@ static inline void ac__set_state(ac_task_t *task, ac__state_t to) {
   assert(to == AC__NEW       ? ac__state(task) == AC__ENDED
          : to == AC__SPAWNED ? ac__state(task) == AC__NEW
          : to == AC__RUNNING ? ac__state(task) == AC__NEW || ac__state(task) == AC__SPAWNED
-         : to == AC__DONE    ? ac__state(task) == AC__RUNNING
+         : to == AC__DONE    ? ac__state(task) == AC__RUNNING || ac__state(task) == AC__DONE
                              : ac__state(task) != AC__ENDED && ac__state(task) != AC__SPAWNED);
   task->block.state = (uint8_t)to;
 }
 
 static inline bool ac__unstarted(const ac_task_t *task) {
   return ac__state(task) == AC__NEW || ac__state(task) == AC__SPAWNED;
+}
+
+static inline bool ac__is_leaf(const ac_task_t *task) {
+  return !task->kind->resume && !task->kind->hear;
 }
 
 static inline void ac__set_flags(ac_task_t *task, unsigned flags) {
@@ -147,10 +154,24 @@ static inline void ac__clear_flags(ac_task_t *task, unsigned flags) {
   task->flags = (uint16_t)(task->flags & ~flags);
 }
 
+/* The status of a slot whose `ptr` is its child, since that has not been heard from. */
+#define AC__PENDING ((ac_status_t)(AC_TIMEOUT + 1))
+
+static inline ac_task_t *ac__next_in_slots(const ac_task_t *fan, const ac_task_t *child) {
+  for (uint32_t i = child ? child->slot + 1 : 0; i < fan->count; i++) {
+    const ac_result_t *slot = &fan->slots[i];
+    if (slot->status == AC__PENDING && ac__state(slot->ptr) != AC__ENDED) return slot->ptr;
+  }
+  return NULL;
+}
+
 /* The next child that has not ended, after `child` or from the start, of any kind of task. */
 static inline ac_task_t *ac__child_after(const ac_task_t *task, const ac_task_t *child) {
-  if (!task->kind->resume || ac__state(task) == AC__DONE) return NULL;
-  if (task->kind->child_after) return task->kind->child_after(task, child);
+  if (ac__state(task) == AC__DONE) return NULL;
+  if (task->kind->hear)
+    return task->kind->child_after ? task->kind->child_after(task, child)
+                                   : ac__next_in_slots(task, child);
+  if (!task->kind->resume) return NULL;
   return !child && task->child && ac__state(task->child) != AC__ENDED ? task->child : NULL;
 }
 

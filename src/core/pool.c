@@ -6,7 +6,7 @@ enum {
   SLAB_BYTES = 64 * 1024,
   HEADER_BYTES = 64,
   CACHE_LINE = 64,
-  CACHE_BLOCKS = 4096,
+
   REFILL_BLOCKS = 32,
   SMALL_POOL_SLABS = 64,
   MAX_SPARE_SLABS = 224, /* 14 MiB: enough that bursts of 100,000 tasks need no malloc */
@@ -25,11 +25,6 @@ static void deallocate(void *memory, void *data) {
   free(memory);
 }
 
-/* A cache of one sends every free down the slow path. */
-static unsigned cache_size(const ac__pool_t *pool, const ac__bin_t *bin) {
-  return pool->closed || bin == pool->bins ? 1 : CACHE_BLOCKS;
-}
-
 ac__pool_t *ac__pool_new(size_t size, const ac_loop_options_t *options, bool unpooled) {
   ac__pool_t made = {.unpooled = unpooled || options->allocate,
                      .allocate = options->allocate ? options->allocate : allocate,
@@ -43,10 +38,7 @@ ac__pool_t *ac__pool_new(size_t size, const ac_loop_options_t *options, bool unp
     return NULL;
   }
   *pool = made;
-  for (ac__bin_t *bin = pool->bins; bin < pool->bins + AC__SIZE_CLASSES; bin++) {
-    bin->room = cache_size(pool, bin);
-    ac__ring_init(&bin->open_slabs);
-  }
+  for (size_t i = 0; i < AC__SIZE_CLASSES; i++) ac__ring_init(&pool->open_slabs[i]);
   ac__ring_init(&pool->slabs);
   ac__ring_init(&pool->spare_slabs);
   ac__ring_init(&pool->reserve_returns);
@@ -79,9 +71,9 @@ static void *lone_block(ac__pool_t *pool, ac__slab_t *slab) {
   return carve(slab, 0);
 }
 
-static ac__slab_t *open_slab(ac__pool_t *pool, ac__bin_t *bin) {
-  if (!ac__ring_empty(&bin->open_slabs)) {
-    return AC__CONTAINER(bin->open_slabs.next, ac__slab_t, open);
+static ac__slab_t *open_slab(ac__pool_t *pool, ac__ring_t *open) {
+  if (!ac__ring_empty(open)) {
+    return AC__CONTAINER(open->next, ac__slab_t, open);
   }
   ac__slab_t *slab = NULL;
   if (pool->spare_count) {
@@ -93,7 +85,7 @@ static ac__slab_t *open_slab(ac__pool_t *pool, ac__bin_t *bin) {
     if (!slab) return NULL;
   }
   enlist_slab(pool, slab, HEADER_BYTES + (0 - (uintptr_t)slab) % CACHE_LINE);
-  ac__ring_append(&bin->open_slabs, &slab->open);
+  ac__ring_append(open, &slab->open);
   pool->slab_count++;
   return slab;
 }
@@ -104,10 +96,10 @@ void *ac__pool_refill(ac__pool_t *pool, size_t size) {
     ac__slab_t *slab = pool->allocate(HEADER_BYTES + size, pool->data);
     return slab ? lone_block(pool, slab) : NULL;
   }
-  size_t size_class = (size + AC__GRAIN - 1) / AC__GRAIN;
+  size_t size_class = ac__size_class(size);
   size_t last_offset = SLAB_BYTES - size_class * AC__GRAIN;
-  ac__bin_t *bin = &pool->bins[size_class];
-  ac__slab_t *slab = open_slab(pool, bin);
+
+  ac__slab_t *slab = open_slab(pool, &pool->open_slabs[size_class]);
   if (!slab) return NULL;
 
   ac__free_block_t *first = NULL;
@@ -127,14 +119,15 @@ void *ac__pool_refill(ac__pool_t *pool, size_t size) {
     ac__ring_remove(&slab->open);
     slab->open.next = NULL;
   }
-  bin->cache = first->next; /* NOLINT(clang-analyzer-core.NullDereference): it was open */
-  bin->room = CACHE_BLOCKS - (count - 1);
+  pool->caches[size_class] =
+      first->next; /* NOLINT(clang-analyzer-core.NullDereference): it was open */
+
   return first;
 }
 
 void *ac__pool_reserve(ac__pool_t *pool, size_t size) {
   if (size > RESERVE_BYTES) return NULL;
-  size_t bytes = HEADER_BYTES + (size + AC__GRAIN - 1) / AC__GRAIN * AC__GRAIN;
+  size_t bytes = HEADER_BYTES + ac__size_class(size) * AC__GRAIN;
   ac__ring_t *fit = pool->reserve_returns.next;
   while (fit != &pool->reserve_returns && slab_at(fit)->reserve_size < bytes) fit = fit->next;
 
@@ -189,24 +182,25 @@ static void retire_slab(ac__pool_t *pool, ac__slab_t *slab, bool lone) {
   }
 }
 
-static void empty_cache(ac__pool_t *pool, ac__bin_t *bin) {
-  for (ac__free_block_t *given = bin->cache, *next = NULL; given; given = next) {
-    next = given->next;
-    ac__slab_t *slab = ac__slab_of(&given->block);
-    if (--slab->out == 0) {
-      retire_slab(pool, slab, bin == pool->bins);
-      continue;
-    }
-    given->next = slab->returned;
-    slab->returned = given;
-    if (!slab->open.next) ac__ring_append(&bin->open_slabs, &slab->open);
+static inline void return_to_slab(ac__pool_t *pool, ac__free_block_t *given) {
+  ac__slab_t *slab = ac__slab_of(&given->block);
+  if (--slab->out == 0) {
+    retire_slab(pool, slab, !given->block.size_class);
+    return;
   }
-  bin->cache = NULL;
-  bin->room = cache_size(pool, bin);
+  given->next = slab->returned;
+  slab->returned = given;
+  if (!slab->open.next) ac__ring_append(&pool->open_slabs[given->block.size_class], &slab->open);
 }
 
 static void empty_caches(ac__pool_t *pool) {
-  for (size_t i = 0; i < AC__SIZE_CLASSES; i++) empty_cache(pool, &pool->bins[i]);
+  for (size_t i = 0; i < AC__SIZE_CLASSES; i++) {
+    for (ac__free_block_t *given = pool->caches[i], *next = NULL; given; given = next) {
+      next = given->next;
+      return_to_slab(pool, given);
+    }
+    pool->caches[i] = NULL;
+  }
 }
 
 static void free_if_unused(ac__pool_t *pool) {
@@ -215,12 +209,13 @@ static void free_if_unused(ac__pool_t *pool) {
   pool->deallocate(pool, pool->data);
 }
 
-void ac__pool_flush(ac__pool_t *pool, ac__bin_t *bin) {
-  empty_cache(pool, bin);
+void ac__pool_return(ac__block_t *block) {
+  ac__pool_t *pool = ac__slab_of(block)->pool;
+  return_to_slab(pool, (ac__free_block_t *)(void *)block);
   free_if_unused(pool);
 }
 
-void ac__pool_relax(ac__pool_t *pool) {
+void ac__pool_tidy(ac__pool_t *pool) {
   if (pool->slab_count > SMALL_POOL_SLABS) empty_caches(pool);
 }
 

@@ -7,7 +7,7 @@
 #include <asynccancel/loop.h>
 
 #include "compiler.h"
-#include "list.h"
+#include "ring.h"
 
 enum { AC__GRAIN = 16, AC__SIZE_CLASSES = 65 };
 
@@ -24,14 +24,9 @@ typedef struct ac__free_block {
 } ac__free_block_t;
 
 typedef struct {
-  ac__free_block_t *cache; /* the most recently freed first, since those are warm */
-  unsigned room;           /* frees until the cache goes back to the slabs */
-  ac__ring_t open_slabs;   /* those with a block to give */
-} ac__bin_t;
-
-typedef struct {
-  ac__bin_t bins[AC__SIZE_CLASSES];
-  ac__ring_t slabs; /* all that have a block out */
+  ac__free_block_t *caches[AC__SIZE_CLASSES]; /* the last freed first, since those are warm */
+  ac__ring_t open_slabs[AC__SIZE_CLASSES];    /* those with a block to give */
+  ac__ring_t slabs;                           /* all that have a block out */
   ac__ring_t spare_slabs;
   size_t slab_count, spare_count;
   char *reserve;
@@ -45,7 +40,7 @@ typedef struct {
 
 typedef struct {
   ac__ring_t link; /* in `slabs`, `spare_slabs` or `reserve_returns` */
-  ac__ring_t open; /* in its bin's `open_slabs`; `next` is NULL if not */
+  ac__ring_t open; /* in `open_slabs`; `next` is NULL if not */
   ac__pool_t *pool;
   ac__free_block_t *returned;
   uint32_t first, carved; /* the offsets between which there are blocks */
@@ -59,8 +54,9 @@ ac__pool_t *ac__pool_new(size_t size, const ac_loop_options_t *options, bool unp
 /* The pool, and what it is the start of, is freed once its last block has been. */
 void ac__pool_close(ac__pool_t *pool);
 
-/* For when the loop goes idle: lets a large pool give back what its caches would pin. */
-void ac__pool_relax(ac__pool_t *pool);
+/* Returns a large pool's cached blocks to their slabs. Those that are then empty are carved anew,
+ * in address order, or given back. */
+void ac__pool_tidy(ac__pool_t *pool);
 
 /* A block from memory that was set aside for failing in good order; NULL if that is gone too. */
 void *ac__pool_reserve(ac__pool_t *pool, size_t size);
@@ -69,36 +65,57 @@ void *ac__pool_reserve(ac__pool_t *pool, size_t size);
 ac__block_t *ac__pool_next_live(const ac__pool_t *pool, const ac__block_t *block);
 
 void *ac__pool_refill(ac__pool_t *pool, size_t size);
-void ac__pool_flush(ac__pool_t *pool, ac__bin_t *bin);
+void ac__pool_return(ac__block_t *block);
 
 static inline ac__slab_t *ac__slab_of(const ac__block_t *block) {
   return (ac__slab_t *)((char *)block - (size_t)block->grains_into_slab * AC__GRAIN);
 }
 
+static inline size_t ac__size_class(size_t size) {
+  return (size + AC__GRAIN - 1) / AC__GRAIN;
+}
+
+static inline bool ac__pool_has_cached(const ac__pool_t *pool, size_t size) {
+  return pool->caches[ac__size_class(size)];
+}
+
 /* `size` includes the ac__block_t. NULL if there is no memory. */
 static AC__INLINE void *ac__pool_take(ac__pool_t *pool, size_t size) {
   if (AC__LIKELY(size <= (size_t)(AC__SIZE_CLASSES - 1) * AC__GRAIN)) {
-    ac__bin_t *bin = &pool->bins[(size + AC__GRAIN - 1) / AC__GRAIN];
-    ac__free_block_t *taken = bin->cache;
+    ac__free_block_t **cache = &pool->caches[ac__size_class(size)];
+    ac__free_block_t *taken = *cache;
     if (AC__LIKELY(taken)) {
-      bin->cache = taken->next;
-      bin->room++;
+      *cache = taken->next;
+
       return taken;
     }
   }
   return ac__pool_refill(pool, size);
 }
 
-static AC__INLINE void ac__pool_give(ac__pool_t *pool, ac__block_t *block) {
-  ac__bin_t *bin = &pool->bins[block->size_class];
+/* For a pool that is not closed. A `size_class` that is known beforehand saves waiting for a load.
+ */
+static AC__INLINE void ac__pool_give_as(ac__pool_t *pool, ac__block_t *block, size_t size_class) {
+  if (AC__UNLIKELY(!block->size_class)) {
+    ac__pool_return(block);
+    return;
+  }
   ac__free_block_t *given = (ac__free_block_t *)(void *)block;
-  given->next = bin->cache;
-  bin->cache = given;
-  if (AC__UNLIKELY(--bin->room == 0)) ac__pool_flush(pool, bin);
+  given->next = pool->caches[size_class];
+  pool->caches[size_class] = given;
+}
+
+static AC__INLINE void ac__pool_give(ac__pool_t *pool, ac__block_t *block) {
+  ac__pool_give_as(pool, block, block->size_class);
 }
 
 static AC__INLINE void ac__pool_free(ac__block_t *block) {
-  ac__pool_give(ac__slab_of(block)->pool, block);
+  ac__pool_t *pool = ac__slab_of(block)->pool;
+  if (AC__UNLIKELY(pool->closed)) {
+    ac__pool_return(block);
+  } else {
+    ac__pool_give(pool, block);
+  }
 }
 
 #endif

@@ -1,32 +1,19 @@
-#include <asynccancel/promise.h>
+#include "promise.h"
 
 #include "task.h"
 
-typedef struct {
-  ac__leaf_t leaf; /* once an abandoned promise has ended, its cleanup is the late value's drop */
-  const ac_promise_type_t *type;
-  void *data;
-} promise_t;
-
-enum { DATA_OFFSET = (sizeof(promise_t) + AC__GRAIN - 1) / AC__GRAIN * AC__GRAIN };
+enum { DATA_OFFSET = (sizeof(ac__promise_t) + AC__GRAIN - 1) / AC__GRAIN * AC__GRAIN };
 
 /* Bits of `phase`. */
 enum { TOLD = 1, SETTLED = 2, ABANDONED = 4, LEFT_BEHIND = 8 };
 
-static promise_t *promise_of(const ac_task_t *task) {
-  return (promise_t *)task;
+static ac__promise_t *promise_of(const ac_task_t *task) {
+  return (ac__promise_t *)task;
 }
 
 static void release(ac_task_t *task) {
-  const promise_t *promise = promise_of(task);
+  const ac__promise_t *promise = promise_of(task);
   if (promise->type->release) promise->type->release(promise->data);
-}
-
-/* Whatever the callback does to its promise is seen to when it returns, so nothing is queued. */
-static AC__INLINE void call(ac_task_t *task, void (*callback)(ac_task_t *, void *)) {
-  ac__set_flags(task, AC__QUEUED);
-  callback(task, promise_of(task)->data);
-  ac__clear_flags(task, AC__QUEUED);
 }
 
 static AC__INLINE ac_task_t *deliver(ac_task_t *task, ac_result_t *result) {
@@ -61,7 +48,7 @@ static AC__COLD ac_task_t *wake_abandoned(ac_loop_t *loop, ac_task_t *task, ac_r
     task->phase |= LEFT_BEHIND;
     task->refs++;
     loop->holds++;
-    if (loop->slice < 1) loop->slice = 1; /* it must end now, since its settle will queue it */
+    ac__end_in_this_slice(loop); /* since its settle will queue it again */
   }
   return ac__end_with(task, result, ac_cancelled());
 }
@@ -70,32 +57,27 @@ static bool must_be_told(const ac_task_t *task) {
   return task->flags & AC__CANCEL && !task->phase && promise_of(task)->type->cancel;
 }
 
-static ac_task_t *wake(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+ac_task_t *ac__wake_promise(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   if (AC__LIKELY(task->phase == SETTLED)) return deliver(task, result);
   if (must_be_told(task)) {
     task->phase = TOLD;
-    call(task, promise_of(task)->type->cancel);
+    ac__call_promise(task, promise_of(task)->type->cancel);
   }
   if (task->phase & ABANDONED) return wake_abandoned(loop, task, result);
   return task->phase & SETTLED ? deliver(task, result) : NULL;
 }
 
-/* Under an abort, a cleanup's close still has to happen. */
-static AC__COLD bool begins_anyway(const ac_task_t *task) {
-  return (task->flags & (AC__ABORT | AC__SKIP)) == AC__ABORT && !promise_of(task)->type->cancel &&
-         ac__in_cleanup(task);
-}
-
 static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
-  if (AC__UNLIKELY(task->phase)) return wake(loop, task, result);
-  if (AC__UNLIKELY(task->flags & AC__CANCEL) && !begins_anyway(task)) {
-    task->phase = SETTLED;
-    release(task);
-    return ac__end_with(task, result, ac_cancelled());
+  if (task->phase) return ac__wake_promise(loop, task, result);
+  /* Under an abort, a cleanup's close still has to happen. */
+  bool must_begin = (task->flags & (AC__ABORT | AC__SKIP)) == AC__ABORT &&
+                    !promise_of(task)->type->cancel && ac__in_cleanup(task);
+  if (must_begin || !(task->flags & AC__CANCEL)) {
+    return ac__begin_promise(loop, task, result);
   }
-  call(task, promise_of(task)->type->start);
-  if (task->phase == SETTLED) return deliver(task, result);
-  return AC__UNLIKELY(task->phase || task->flags & AC__CANCEL) ? wake(loop, task, result) : NULL;
+  task->phase = SETTLED;
+  release(task);
+  return ac__end_with(task, result, ac_cancelled());
 }
 
 static void interrupt(ac_loop_t *loop, ac_task_t *task) {
@@ -107,8 +89,8 @@ static const char *describe(const ac_task_t *task) {
   return name ? name : "promise";
 }
 
-static const ac__kind_t kind = {
-    .start = start, .wake = wake, .interrupt = interrupt, .describe = describe};
+const ac__kind_t ac__promise_kind = {
+    .start = start, .wake = ac__wake_promise, .interrupt = interrupt, .describe = describe};
 
 static AC__INLINE ac_task_t *init(ac_task_t *task, const ac_promise_type_t *type, void *data) {
   static const ac_promise_type_t no_type = {0};
@@ -118,18 +100,30 @@ static AC__INLINE ac_task_t *init(ac_task_t *task, const ac_promise_type_t *type
   return ac__finish_vital(task);
 }
 
-ac_task_t *ac_promise(ac_loop_t *loop, const ac_promise_type_t *type, void *data) {
-  ac_task_t *task = ac__new_task(loop, &kind, sizeof(promise_t), AC__CAN_DEFER);
+static AC__NOINLINE ac_task_t *new_promise(ac_loop_t *loop, const ac_promise_type_t *type,
+                                           void *data) {
+  ac_task_t *task = ac__new_task(loop, &ac__promise_kind, sizeof(ac__promise_t), AC__CAN_DEFER);
   if (AC__UNLIKELY(!task)) {
     if (!type || !type->release) return ac__no_memory(loop);
-    task = ac__init_task(loop, ac__take_reserve(loop, sizeof(promise_t)), &kind, AC__NO_MEMORY);
+    task = ac__init_task(loop, ac__take_reserve(loop, sizeof(ac__promise_t)), &ac__promise_kind,
+                         AC__NO_MEMORY);
   }
   return init(task, type, data);
 }
 
+ac_task_t *ac_promise(ac_loop_t *loop, const ac_promise_type_t *type, void *data) {
+  /* Asked first, this leaves a path with no calls, which needs no stack frame. */
+  if (AC__UNLIKELY(!loop || !type || !type->start ||
+                   !ac__pool_has_cached(&loop->pool, sizeof(ac__promise_t)))) {
+    return new_promise(loop, type, data);
+  }
+  return init(ac__new_task(loop, &ac__promise_kind, sizeof(ac__promise_t), AC__CAN_DEFER), type,
+              data);
+}
+
 void *ac_promise_alloc(ac_loop_t *loop, const ac_promise_type_t *type, size_t size) {
   if (AC__UNLIKELY(size > PTRDIFF_MAX)) return NULL;
-  ac_task_t *task = ac__new_task(loop, &kind, DATA_OFFSET + size, AC__CAN_DEFER);
+  ac_task_t *task = ac__new_task(loop, &ac__promise_kind, DATA_OFFSET + size, AC__CAN_DEFER);
   if (AC__UNLIKELY(!task)) return NULL;
   char *data = (char *)task + DATA_OFFSET;
   init(task, type, data);
@@ -144,7 +138,10 @@ static bool is_promise(const ac_task_t *task) {
   return task->kind->start == start;
 }
 
-static AC__COLD void settle_unusually(ac_loop_t *loop, ac_task_t *task, ac_result_t result) {
+static AC__COLD void settle_unusually(ac_loop_t *loop, ac_task_t *task, ac_status_t status,
+                                      int error, int64_t value, ac_cleanup_cb drop) {
+  ac_result_t result = {status, error, {value}, drop};
+  ac__check_thread(loop, "ac_settle");
   if (!is_promise(task) || task->phase & SETTLED) {
     /* One that failed for lack of memory cannot be told from one that works, so that is no fault.
      */
@@ -170,17 +167,22 @@ static AC__COLD void settle_unusually(ac_loop_t *loop, ac_task_t *task, ac_resul
   if (!ac__unstarted(task)) ac__enqueue_once(loop, task);
 }
 
-void ac_settle(ac_task_t *promise, ac_result_t result) {
+extern inline void ac_settle(ac_task_t *promise, ac_result_t result);
+
+void ac_settle_fields(ac_task_t *promise, ac_status_t status, int error, int64_t value,
+                      ac_cleanup_cb drop) {
   ac_loop_t *loop = ac__require_task(promise);
-  ac__check_thread(loop, "ac_settle");
-  if (AC__UNLIKELY(promise->kind != &kind || promise->phase || result.status == AC_ERROR ||
-                   ac__state(promise) != AC__RUNNING)) {
-    settle_unusually(loop, promise, result);
+  if (AC__UNLIKELY(promise->kind != &ac__promise_kind || promise->phase & ~TOLD ||
+                   status == AC_ERROR || ac__state(promise) != AC__RUNNING ||
+                   loop->options.debug)) {
+    settle_unusually(loop, promise, status, error, value, drop);
     return;
   }
   promise->phase = SETTLED;
-  ac__copy_result(&promise->result, &result);
-  ac__enqueue_once(loop, promise);
+  promise->result = (ac_result_t){status, error, {value}, drop};
+  if (promise->flags & AC__QUEUED) return;
+  if (!promise_of(promise)->type->release) ac__set_state(promise, AC__DONE);
+  ac__enqueue(loop, promise);
 }
 
 void ac_abandon(ac_task_t *promise) {

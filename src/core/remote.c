@@ -58,7 +58,7 @@ static void on_wake(uv_async_t *async) {
 int ac_remote_new(ac_token_t *token, ac_reason_t reason, ac_remote_t **remote) {
   if (remote) *remote = NULL;
   if (!token || !remote) return UV_EINVAL;
-  ac_loop_t *loop = ac__loop_of_block(&token->block);
+  ac_loop_t *loop = token->loop;
   ac_remote_t *made = calloc(1, sizeof *made);
   if (!made) return UV_ENOMEM;
   int error = uv_async_init(loop->uv, &made->async, on_wake);

@@ -43,7 +43,9 @@ static inline void ac__require_loop(const ac_loop_t *loop) {
 
 static inline ac_loop_t *ac__require_task(const ac_task_t *task) {
   if (AC__UNLIKELY(!task)) ac__fatal("NULL was passed as a task");
-  return ac__loop_of(task);
+  ac_loop_t *loop = ac__loop_of(task);
+  AC__ASSUME(loop);
+  return loop;
 }
 
 #endif

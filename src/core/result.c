@@ -49,7 +49,7 @@ static ac__outcomes_t *push(ac__outcomes_t *list, void *shown) {
   return outcomes;
 }
 
-void ac__drop_outcomes(void *shown) {
+static AC__NOINLINE void drop_with_values(void *shown) {
   for (ac__outcomes_t *list = push(NULL, shown); list;) {
     ac__outcomes_t *outcomes = list;
     list = outcomes->next;
@@ -61,6 +61,15 @@ void ac__drop_outcomes(void *shown) {
         slot->drop(slot->ptr);
       }
     }
+    ac__pool_free(&outcomes->block);
+  }
+}
+
+void ac__drop_outcomes(void *shown) {
+  ac__outcomes_t *outcomes = ac__outcomes_of(shown);
+  if (outcomes->owns_values) {
+    drop_with_values(shown);
+  } else {
     ac__pool_free(&outcomes->block);
   }
 }

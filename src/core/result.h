@@ -11,6 +11,7 @@
 typedef struct ac__outcomes {
   ac__block_t block;
   bool has_sealed; /* in a slot, or in the slot of a gather in a slot */
+  bool owns_values;
   union {
     ac_outcomes_t shown;
     struct {

@@ -77,10 +77,14 @@ static AC__COLD ac_task_t *ready_without_memory(ac_loop_t *loop, ac_result_t res
   return ac__finish_vital(task);
 }
 
-ac_task_t *ac_ready(ac_loop_t *loop, ac_result_t result) {
+extern inline ac_task_t *ac_ready(ac_loop_t *loop, ac_result_t result);
+
+ac_task_t *ac_ready_fields(ac_loop_t *loop, ac_status_t status, int error, int64_t value,
+                           ac_cleanup_cb drop) {
   ac_task_t *task = ac__new_task(loop, &ac__ready_kind, sizeof *task, 0);
-  if (AC__UNLIKELY(!task)) return ready_without_memory(loop, result);
-  ac__copy_result(&task->result, &result);
+  if (AC__UNLIKELY(!task))
+    return ready_without_memory(loop, (ac_result_t){status, error, {value}, drop});
+  task->result = (ac_result_t){status, error, {value}, drop};
   return task;
 }
 
@@ -110,8 +114,7 @@ static ac_task_t *resume_named(ac_loop_t *loop, ac_task_t *task, ac_task_t *chil
 }
 
 ac_task_t *ac_named(ac_task_t *task, const char *name) {
-  static const ac__kind_t kind = {
-      .start = ac__await_child, .resume = resume_named, .describe = ac__name_of_named};
+  static const ac__kind_t kind = {.resume = resume_named, .describe = ac__name_of_named};
   if (!name) return ac__refuse(task, AC__INVALID);
   size_t size = strlen(name) + 1;
   ac__named_t *named = (ac__named_t *)ac__wrap(task, &kind, sizeof *named + size);

@@ -61,9 +61,11 @@ AC__COLD ac_task_t *ac__stand_in(ac_task_t *task);
 
 /* Makes `parent` the awaiter of `task`, or of its stand-in. Returns which. */
 static AC__INLINE ac_task_t *ac__adopt(ac_task_t *parent, ac_task_t *task) {
-  if (AC__UNLIKELY(task->flags & AC__CLAIMED)) task = ac__stand_in(task);
+  if (AC__UNLIKELY(task->flags & (AC__CLAIMED | AC__STARTED_INSIDE))) {
+    if (task->flags & AC__CLAIMED) task = ac__stand_in(task);
+    ac__set_flags(parent, task->flags & AC__STARTED_INSIDE);
+  }
   ac__set_flags(task, AC__CLAIMED);
-  if (AC__UNLIKELY(task->flags & AC__STARTED_INSIDE)) ac__set_flags(parent, AC__STARTED_INSIDE);
   task->awaiter = parent;
   return task;
 }
@@ -143,7 +145,7 @@ static inline void ac__dissolve(ac_loop_t *loop, ac_task_t *task) {
   ac__pool_give(&loop->pool, &task->block);
 }
 
-/* The `start` and the `resume` of a wrapper that has nothing to do then. */
+/* The `wake` and the `resume` of a wrapper that has nothing to do then. */
 ac_task_t *ac__await_child(ac_loop_t *loop, ac_task_t *task, ac_result_t *result);
 ac_task_t *ac__pass_on(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result);
 

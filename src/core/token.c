@@ -2,14 +2,17 @@
 
 #include "task.h"
 
-static AC__INLINE void init_token(ac_token_t *token, ac_token_t *parent, ac_reason_t reason) {
-  token->refs = 1;
+static AC__INLINE void init_token(ac_loop_t *loop, ac_token_t *token, ac_token_t *parent,
+                                  ac_reason_t reason) {
+  token->head.refs = 1;
+  token->loop = loop;
   token->parent = parent;
   token->link.prev = NULL;
-  token->children = token->hooks = token->bindings = NULL;
+  token->children = token->head.hooks = token->bindings = NULL;
   token->deadline = NULL;
   atomic_init(&token->reason, (unsigned char)reason);
   token->due = false;
+  token->head.cancelled = reason != AC_REASON_NONE;
 }
 
 /* For the loop's own thread, which is the only one that writes it. */
@@ -17,26 +20,34 @@ static ac_reason_t reason_of(const ac_token_t *token) {
   return (ac_reason_t)atomic_load_explicit(&token->reason, memory_order_relaxed);
 }
 
-ac_token_t *ac_token_new(ac_loop_t *loop, ac_token_t *parent) {
-  ac__require_loop(loop);
-  if (parent && AC__UNLIKELY(ac__loop_of_block(&parent->block) != loop)) {
-    ac__fatal("tokens of two loops were mixed");
-  }
-  ac_token_t *token = ac__pool_take(&loop->pool, sizeof *token);
-  if (AC__UNLIKELY(!token)) return ac_token_ref(loop->cancelled_token);
-  ac_reason_t reason = parent ? reason_of(parent) : AC_REASON_NONE;
-  if (!parent || AC__UNLIKELY(reason)) {
-    init_token(token, NULL, reason);
-    return token;
-  }
-  init_token(token, parent, AC_REASON_NONE);
-  parent->refs++;
-  ac__chain_push(&parent->children, &token->link);
+static AC__INLINE ac_token_t *init_child(ac_token_t *token, ac_token_t *parent) {
+  init_token(parent->loop, token, parent, AC_REASON_NONE);
+  parent->head.refs++;
+  ac_link_push(&parent->children, &token->link);
   return token;
 }
 
+static AC__NOINLINE ac_token_t *new_token(ac_loop_t *loop, ac_token_t *parent) {
+  ac__require_loop(loop);
+  if (parent && parent->loop != loop) ac__fatal("tokens of two loops were mixed");
+  ac_token_t *token = ac__pool_take(&loop->pool, sizeof *token);
+  if (!token) return ac_token_ref(loop->cancelled_token);
+  if (parent && !reason_of(parent)) return init_child(token, parent);
+  init_token(loop, token, NULL, parent ? reason_of(parent) : AC_REASON_NONE);
+  return token;
+}
+
+ac_token_t *ac_token_new(ac_loop_t *loop, ac_token_t *parent) {
+  /* The usual case makes no call, and so needs no stack frame. */
+  if (AC__UNLIKELY(!parent || parent->loop != loop || reason_of(parent) ||
+                   !ac__pool_has_cached(&loop->pool, sizeof *parent))) {
+    return new_token(loop, parent);
+  }
+  return init_child(ac__pool_take(&loop->pool, sizeof *parent), parent);
+}
+
 ac_token_t *ac_token_ref(ac_token_t *token) {
-  if (token) token->refs++;
+  if (token) token->head.refs++;
   return token;
 }
 
@@ -46,14 +57,27 @@ void ac__drop_token_deadline(ac_token_t *token) {
   token->deadline = NULL;
 }
 
-void ac_token_unref(ac_token_t *token) {
-  while (token && --token->refs == 0) {
+static AC__NOINLINE void free_with_ancestors(ac_token_t *token) {
+  do {
     ac_token_t *parent = token->parent;
-    if (token->link.prev) ac__chain_remove(&token->link);
-    if (AC__UNLIKELY(token->deadline)) ac__drop_token_deadline(token);
+    if (token->link.prev) ac_link_remove(&token->link);
+    if (token->deadline) ac__drop_token_deadline(token);
     ac__pool_free(&token->block);
     token = parent;
+  } while (token && --token->head.refs == 0);
+}
+
+void ac_token_unref(ac_token_t *token) {
+  if (!token || --token->head.refs) return;
+  ac_token_t *parent = token->parent;
+  if (AC__UNLIKELY(!token->link.prev || parent->head.refs == 1 || token->deadline ||
+                   token->loop->pool.closed)) {
+    free_with_ancestors(token);
+    return;
   }
+  ac_link_remove(&token->link);
+  parent->head.refs--;
+  ac__pool_give_as(&token->loop->pool, &token->block, ac__size_class(sizeof *token));
 }
 
 ac_reason_t ac_token_reason(const ac_token_t *token) {
@@ -70,8 +94,8 @@ bool ac_token_is_cancelled(const ac_token_t *token) {
 
 static void run_next_hook(ac_loop_t *loop) {
   ac_token_t *token = AC__CONTAINER(loop->due_tokens, ac_token_t, link);
-  if (token->hooks) {
-    ac_hook_t *hook = AC__CONTAINER(token->hooks, ac_hook_t, link);
+  if (token->head.hooks) {
+    ac_hook_t *hook = AC__CONTAINER(token->head.hooks, ac_hook_t, link);
     ac_hook_remove(hook);
     hook->cleanup(hook->data);
     return;
@@ -84,15 +108,15 @@ static void run_next_hook(ac_loop_t *loop) {
 
 static ac_task_t *run_hooks(ac_loop_t *loop, ac_task_t *runner, ac_result_t *result) {
   (void)result;
-  for (; loop->due_tokens && loop->slice > 0; loop->slice--) run_next_hook(loop);
+  while (loop->due_tokens && ac__spend_slice(loop)) run_next_hook(loop);
   if (loop->due_tokens) ac__enqueue_once(loop, runner);
   return NULL;
 }
 
-static void make_due(ac_loop_t *loop, ac_token_t *token, ac__chain_t **place) {
+static void make_due(ac_loop_t *loop, ac_token_t *token, struct ac_link **place) {
   if (token->due) return;
   token->due = true;
-  token->refs++;
+  token->head.refs++;
   token->link.next = *place;
   *place = &token->link;
   if (!token->link.next) loop->due_tokens_end = &token->link.next;
@@ -101,50 +125,33 @@ static void make_due(ac_loop_t *loop, ac_token_t *token, ac__chain_t **place) {
 
 /* There is no loop left to run them from, and inside the call is better than never. */
 static AC__COLD void run_hooks_without_loop(ac_token_t *token) {
-  ac_loop_t *loop = ac__loop_of_block(&ac_token_ref(token)->block);
+  ac_loop_t *loop = ac_token_ref(token)->loop;
   while (loop->due_tokens) run_next_hook(loop);
   ac_token_unref(token);
 }
 
-static AC__COLD void add_late_hook(ac_token_t *token) {
-  ac_loop_t *loop = ac__loop_of_block(&token->block);
+extern inline void ac_token_on_cancel(ac_token_t *token, ac_hook_t *hook, ac_cleanup_cb cleanup,
+                                      void *data);
+extern inline bool ac_hook_remove(ac_hook_t *hook);
+extern inline void ac_link_push(struct ac_link **head, struct ac_link *link);
+extern inline void ac_link_remove(struct ac_link *link);
+
+void ac_token_schedule_hooks(ac_token_t *token) {
+  if (!token) ac__fatal("ac_token_on_cancel needs a token and a cleanup");
+  ac_loop_t *loop = token->loop;
   make_due(loop, token, &loop->due_tokens); /* the newest, and before any ancestor's */
   if (loop->state == AC__CLOSED) run_hooks_without_loop(token);
-}
-
-void ac_token_on_cancel(ac_token_t *token, ac_hook_t *hook, ac_cleanup_cb cleanup, void *data) {
-  if (AC__UNLIKELY(!token || !hook || !cleanup)) {
-    ac__fatal("ac_token_on_cancel needs a token, a hook and a cleanup");
-  }
-  hook->owner = token;
-  hook->cleanup = cleanup;
-  hook->data = data;
-  token->refs++;
-  ac__chain_push(&token->hooks, &hook->link);
-  if (AC__UNLIKELY(reason_of(token))) add_late_hook(token);
-}
-
-bool ac_hook_remove(ac_hook_t *hook) {
-  if (!hook || !hook->link.prev) return false;
-  ac__chain_remove(&hook->link);
-  ac_token_t *token = hook->owner;
-  if (token->refs > 1) {
-    token->refs--;
-  } else {
-    ac_token_unref(token);
-  }
-  return true;
 }
 
 /* ---- Cancelling ---- */
 
 static void fire(ac_loop_t *loop, ac_token_t *token, ac_reason_t reason) {
-  if (token->link.prev) ac__chain_remove(&token->link);
-  if (token->hooks) make_due(loop, token, loop->due_tokens_end);
+  if (token->link.prev) ac_link_remove(&token->link);
+  if (token->head.hooks) make_due(loop, token, loop->due_tokens_end);
   if (token->deadline) ac__drop_token_deadline(token);
   while (token->bindings) {
     ac__binding_t *binding = AC__CONTAINER(token->bindings, ac__binding_t, link);
-    ac__chain_remove(&binding->link);
+    ac_link_remove(&binding->link);
     ac_cancel_because(&binding->task, reason);
   }
 }
@@ -152,11 +159,12 @@ static void fire(ac_loop_t *loop, ac_token_t *token, ac_reason_t reason) {
 void ac_token_cancel_because(ac_token_t *token, ac_reason_t reason) {
   if (!token || reason_of(token)) return;
   if (reason == AC_REASON_NONE || reason > AC_REASON_MAX) reason = AC_REASON_TOKEN;
-  ac_loop_t *loop = ac__loop_of_block(&token->block);
+  ac_loop_t *loop = token->loop;
   ac__check_thread(loop, "ac_token_cancel");
   /* Children first. Each leaves its parent's chain when it fires, so the walk needs no stack. */
   for (ac_token_t *at = token;;) {
     atomic_store_explicit(&at->reason, (unsigned char)reason, memory_order_release);
+    at->head.cancelled = true;
     if (at->children) {
       at = AC__CONTAINER(at->children, ac_token_t, link);
       continue;
@@ -177,6 +185,6 @@ bool ac__init_tokens(ac_loop_t *loop) {
   loop->hook_runner = (ac_task_t){.block.state = AC__RUNNING, .kind = &runner};
   loop->due_tokens_end = &loop->due_tokens;
   loop->cancelled_token = ac__pool_take(&loop->pool, sizeof(ac_token_t));
-  if (loop->cancelled_token) init_token(loop->cancelled_token, NULL, AC_REASON_TOKEN);
+  if (loop->cancelled_token) init_token(loop, loop->cancelled_token, NULL, AC_REASON_TOKEN);
   return loop->cancelled_token != NULL;
 }

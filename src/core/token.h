@@ -7,11 +7,15 @@
 #include "loop.h"
 
 struct ac_token {
-  ac__block_t block;
-  uint32_t refs; /* handles, children, hooks, bound tasks, and its place among the due tokens */
+  union {
+    ac__block_t block;
+    /* Its `refs` are handles, children, hooks, bound tasks, and its place among the due tokens. */
+    struct ac_token_head head;
+  };
+  ac_loop_t *loop;
   ac_token_t *parent;
-  ac__chain_t link; /* among its siblings; once cancelled, `next` is for the due tokens */
-  ac__chain_t *children, *hooks, *bindings;
+  struct ac_link link; /* among its siblings; once cancelled, `next` is for the due tokens */
+  struct ac_link *children, *bindings;
   ac_task_t *deadline; /* the task that will cancel it, which holds no reference */
   atomic_uchar reason;
   bool due;
@@ -20,7 +24,7 @@ struct ac_token {
 /* A wrapper that is cancelled with its token. */
 typedef struct {
   ac_task_t task;
-  ac__chain_t link;
+  struct ac_link link;
   ac_token_t *token;
 } ac__binding_t;
 

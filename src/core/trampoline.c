@@ -2,12 +2,13 @@
  * in hand: no link of a chain is queued, and none uses the stack. */
 #include "trampoline.h"
 
+#include "clock.h"
 #include "task.h"
 #include "watch.h"
 
 enum {
-  SLICE_LINKS = 256,  /* then an endless chain goes to the back of the queue */
-  BATCH_LINKS = 4096, /* then the loop polls */
+  BATCH_LINKS = 4096,  /* then no further chain begins, and the loop polls */
+  OVERRUN_LINKS = 256, /* then the last one goes to the back of the queue: short ones never do */
   SLOW_CALLBACK_MS = 100
 };
 
@@ -24,18 +25,18 @@ static AC__COLD void amend_outcome(ac_loop_t *loop, ac_task_t *task, ac_result_t
 /* Ends `task`. Returns whether its awaiter is waiting to be given `*result`. */
 static AC__INLINE bool end(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   if (task->flags & AC__DEFERS) {
-    ac__clear_flags(task, AC__DEFERS);
     ac__set_state(task, AC__DONE);
     ((ac__leaf_t *)task)->cleanup(((ac__leaf_t *)task)->data);
   }
-  if (AC__UNLIKELY(--loop->slice < 0)) {
-    if (ac__state(task) != AC__DONE) ac__set_state(task, AC__DONE);
+  if (AC__UNLIKELY(loop->ended >= loop->slice_end)) {
+    ac__set_state(task, AC__DONE);
+    ac__clear_flags(task, AC__DEFERS);
     task->result = *result;
     ac__enqueue(loop, task);
     return false;
   }
   if (AC__UNLIKELY(task->flags & (AC__SKIP | AC__REFUSED | AC__WATCHED))) {
-    if (ac__state(task) != AC__DONE) ac__set_state(task, AC__DONE);
+    ac__set_state(task, AC__DONE);
     amend_outcome(loop, task, result);
   }
   ac__set_state(task, AC__ENDED);
@@ -65,28 +66,37 @@ static AC__INLINE ac_task_t *deliver(ac_loop_t *loop, ac_task_t *task, ac_task_t
     ac__discard(result);
     *result = ac_cancelled();
   }
-  ac_task_t *next = task->kind->resume(loop, task, child, result);
+  ac_task_t *next = task;
+  if (task->flags & AC__ARMED) {
+    ac__disarm(loop, task);
+  } else if (task->kind->hear) {
+    next = task->kind->hear(loop, task, child, result);
+  } else {
+    next = task->kind->resume(loop, task, child, result);
+  }
   if (AC__LIKELY(--child->refs == 0)) ac__pool_give(&loop->pool, &child->block);
   return next;
 }
 
 static AC__INLINE ac_task_t *begin(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
-  ac__set_state(task, AC__RUNNING);
-  ac_task_t *next = task->kind->start(loop, task, result);
-  if (!next && !task->kind->resume) {
-    task->since_ms = loop->clock.batch_ms;
-    if (AC__UNLIKELY(loop->on_wait)) loop->on_wait(task, loop->on_wait_data);
+  const ac__kind_t *kind = task->kind;
+  if (!kind->start) {
+    ac__set_state(task, AC__RUNNING);
+    if (kind->expire) ac__arm(loop, task, task->timer.when);
+    return task->child;
   }
-  return next;
+  if (ac__is_leaf(task)) return ac__begin_leaf(loop, task, result);
+  ac__set_state(task, AC__RUNNING);
+  return kind->start(loop, task, result);
 }
 
 static AC__INLINE void run_chain(ac_loop_t *loop, ac_task_t *task) {
   ac_result_t result;
   ac_task_t *next = task;
-  if (ac__state(task) == AC__SPAWNED) {
+  if (ac__state(task) == AC__DONE) {
+    ac__copy_result(&result, &task->result);
+  } else if (ac__state(task) == AC__SPAWNED) {
     next = begin(loop, task, &result);
-  } else if (AC__UNLIKELY(ac__state(task) == AC__DONE)) {
-    result = task->result;
   } else {
     next = task->kind->wake(loop, task, &result);
   }
@@ -108,27 +118,28 @@ static AC__INLINE void run_chain(ac_loop_t *loop, ac_task_t *task) {
   }
 }
 
-/* Returns how much of `budget` is left. */
-static int run_ready(ac_loop_t *loop, int budget) {
-  while (budget > 0 && loop->ready.first) {
-    ac_task_t *task = loop->ready.first;
-    loop->ready.first = task->next;
-    if (!task->next) loop->ready.end = &loop->ready.first;
-    ac__clear_flags(task, AC__QUEUED);
-    loop->slice = SLICE_LINKS;
-    run_chain(loop, task);
-    budget -= 1 + SLICE_LINKS - loop->slice;
-  }
-  return budget;
+static ac_task_t *pop(ac_loop_t *loop) {
+  ac_task_t *task = loop->ready.first;
+  loop->ready.first = task->next;
+  if (AC__UNLIKELY(!task->next)) loop->ready.end = &loop->ready.first;
+  ac__clear_flags(task, AC__QUEUED);
+  return task;
+}
+
+/* Runs ready chains while the slice has more than its overrun left, or just `one`. */
+static AC__INLINE void run_ready(ac_loop_t *loop, bool one) {
+  do {
+    run_chain(loop, pop(loop));
+  } while (loop->ended + OVERRUN_LINKS < --loop->slice_end && loop->ready.first && !one);
 }
 
 /* Debug mode times one chain at a time, so that the other mode need not ask. */
 static AC__COLD void run_timed(ac_loop_t *loop) {
-  for (int budget = BATCH_LINKS; budget > 0 && loop->ready.first;) {
+  while (loop->ready.first && loop->ended + OVERRUN_LINKS < loop->slice_end) {
     char name[AC__NAME_SIZE] = "a token's cleanup";
     if (loop->ready.first != &loop->hook_runner) ac__full_name(loop->ready.first, name);
     uint64_t began = uv_hrtime();
-    budget -= 1 - run_ready(loop, 1);
+    run_ready(loop, true);
     if (uv_hrtime() - began < SLOW_CALLBACK_MS * UINT64_C(1000000)) continue;
     ac__report(loop, &(ac_report_t){AC_REPORT_SLOW, 0, name,
                                     "the callbacks after it blocked the loop for over 100 ms"});
@@ -136,9 +147,10 @@ static AC__COLD void run_timed(ac_loop_t *loop) {
 }
 
 void ac__run_batch(ac_loop_t *loop) {
+  loop->slice_end = loop->ended + BATCH_LINKS + OVERRUN_LINKS;
   if (AC__UNLIKELY(loop->options.debug)) {
     run_timed(loop);
-  } else {
-    run_ready(loop, BATCH_LINKS);
+  } else if (loop->ready.first) {
+    run_ready(loop, false);
   }
 }

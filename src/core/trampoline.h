@@ -2,7 +2,18 @@
 #ifndef AC_CORE_TRAMPOLINE_H
 #define AC_CORE_TRAMPOLINE_H
 
-#include "loop.h"
+#include "promise.h"
+
+/* Starts a leaf, and returns it if it has ended at once. */
+static AC__INLINE ac_task_t *ac__begin_leaf(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+  ac__set_state(task, AC__RUNNING);
+  bool usual = task->kind == &ac__promise_kind && ac__is_undisturbed(task);
+  if (usual ? ac__begin_promise(loop, task, result) : task->kind->start(loop, task, result))
+    return task;
+  task->since_ms = loop->clock.batch_ms;
+  if (AC__UNLIKELY(loop->on_wait)) loop->on_wait(task, loop->on_wait_data);
+  return NULL;
+}
 
 /* Runs ready tasks until there are none, or a bounded amount of work has been done. */
 void ac__run_batch(ac_loop_t *loop);

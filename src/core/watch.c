@@ -166,7 +166,7 @@ bool ac__waits_for(const ac_task_t *waiter, const ac_task_t *task) { /* NOLINT(m
       }
     }
     if (ac_ended(below)) return false;
-    if (below->kind->child_after) continue;
+    if (below->kind->hear) continue;
     const ac_task_t *child = ac__child_after(below, NULL);
     if (!child && below->kind->start != start_outlast) return false;
     if (child) below = child;

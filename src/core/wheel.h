@@ -6,8 +6,10 @@
 #ifndef AC_CORE_WHEEL_H
 #define AC_CORE_WHEEL_H
 
+#include <stdint.h>
+
 #include "compiler.h"
-#include "list.h"
+#include "ring.h"
 
 enum { AC__SLOT_BITS = 8, AC__SLOTS = 256, AC__BUCKETS = 8 * AC__SLOTS };
 
@@ -35,17 +37,8 @@ uint64_t ac__wheel_next(ac__wheel_t *wheel);
  * Returns the ring of the timers that are due at `wheel->now`, and leaves them in the wheel. */
 ac__ring_t *ac__wheel_advance(ac__wheel_t *wheel, uint64_t limit);
 
-/* `timer->when` must not be before `wheel->now`. */
-static inline void ac__wheel_add(ac__wheel_t *wheel, ac__timer_t *timer) {
-  unsigned shift = AC__HIGHEST_BIT((timer->when ^ wheel->now) | 1) / AC__SLOT_BITS * AC__SLOT_BITS;
-  size_t index = (size_t)shift * (AC__SLOTS / AC__SLOT_BITS) + (timer->when >> shift) % AC__SLOTS;
-  uint64_t bit = UINT64_C(1) << index % 64;
-  if (AC__UNLIKELY(!(wheel->used[index / 64] & bit))) {
-    wheel->used[index / 64] |= bit;
-    wheel->used_words |= UINT64_C(1) << index / 64;
-    ac__ring_init(&wheel->buckets[index]);
-  }
-  ac__ring_append(&wheel->buckets[index], &timer->link);
-}
+/* Moves all of `timers` into the wheel, after adding `offset` to their times. None may then be
+ * before `wheel->now`. */
+void ac__wheel_add(ac__wheel_t *wheel, ac__ring_t *timers, uint64_t offset);
 
 #endif

@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "core/clock.h"
-#include "core/report.h"
+#include "core/task.h"
 
 enum { LINE_SIZE = 400, MAX_INDENT = 40 };
 
@@ -67,12 +67,13 @@ static void add_task(line_t *line, const ac_task_t *task) {
   if (task->flags & AC__CLEANING) add(line, " [cleaning up]");
   if (ac__unstarted(task) && !line->has_task) add(line, " [not started]");
   line->has_task = true;
+  if (ac__state(task) == AC__DONE) add(line, " [ready]");
   if (ac__state(task) != AC__RUNNING) return;
 
   if (task == loop->current) add(line, " [running]");
-  if (!task->kind->resume && task->flags & AC__QUEUED) {
+  if (ac__is_leaf(task) && task->flags & AC__QUEUED) {
     add(line, " [ready]");
-  } else if (!task->kind->resume) {
+  } else if (ac__is_leaf(task)) {
     add_time(line, "for ", ac__rough_ms(loop) - task->since_ms, "");
   }
   int64_t left = ac__ms_until(
@@ -89,14 +90,14 @@ static void dump_tree(const ac_task_t *root, ac_line_cb emit, void *data) {
     for (;; task = child) {
       child = ac__child_after(task, NULL);
       /* The wrappers of ac_detach and groups are the library's own, and would only be noise. */
-      if (!child || task->kind->start || task->kind->child_after) add_task(&line, task);
-      if (!child || task->kind->child_after) break;
+      if (!child || task->kind->wake != ac__await_child) add_task(&line, task);
+      if (!child || task->kind->hear) break;
     }
     emit(line.text, data);
     if (child) depth++;
     for (; !child && task != root; task = task->awaiter) {
       child = ac__child_after(task->awaiter, task);
-      if (!child && task->awaiter->kind->child_after) depth--;
+      if (!child && task->awaiter->kind->hear) depth--;
     }
     task = child;
   }

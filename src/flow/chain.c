@@ -67,7 +67,7 @@ static const char *describe(const ac_task_t *task) {
 }
 
 static AC__INLINE ac_task_t *chain(ac_task_t *task, uint8_t statuses, ac_step_cb step, void *data) {
-  static const ac__kind_t kind = {.start = ac__await_child, .resume = resume, .describe = describe};
+  static const ac__kind_t kind = {.resume = resume, .describe = describe};
   if (AC__UNLIKELY(!step)) return ac__refuse(task, AC__INVALID);
   ac_task_t *link = ac__wrap(task, &kind, sizeof *link);
   if (AC__UNLIKELY(!link)) return ac__refuse(task, AC__NO_MEMORY);
@@ -91,7 +91,7 @@ ac_task_t *ac_catch_cancel(ac_task_t *task, ac_step_cb step, void *data) {
 
 static ac_task_t *start_call(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   /* Calls that return calls never end a task, so they count against the slice here. */
-  if (AC__UNLIKELY(--loop->slice < 0)) {
+  if (AC__UNLIKELY(!ac__spend_slice(loop))) {
     ac__enqueue(loop, task);
     return NULL;
   }

@@ -47,8 +47,7 @@ static const char *describe_finally(const ac_task_t *task) {
 }
 
 static ac_task_t *finally(ac_task_t *task, uint8_t when, ac_step_cb step, void *data) {
-  static const ac__kind_t kind = {
-      .start = ac__await_child, .resume = resume_finally, .describe = describe_finally};
+  static const ac__kind_t kind = {.resume = resume_finally, .describe = describe_finally};
   if (!step) return ac__refuse(task, AC__INVALID);
   ac_task_t *wrapper = ac__wrap_vital(task, &kind, sizeof(finally_t));
   wrapper->phase = when;
@@ -73,8 +72,7 @@ static ac_task_t *resume_defer(ac_loop_t *loop, ac_task_t *task, ac_task_t *chil
 }
 
 static AC__NOINLINE ac_task_t *wrap_in_defer(ac_task_t *task, ac_cleanup_cb cleanup, void *data) {
-  static const ac__kind_t kind = {
-      .name = "defer", .start = ac__await_child, .resume = resume_defer};
+  static const ac__kind_t kind = {.name = "defer", .resume = resume_defer};
   if (!cleanup) return ac__refuse(task, AC__INVALID);
   ac_task_t *wrapper = ac__wrap_vital(task, &kind, sizeof *wrapper);
   wrapper->cleanup = cleanup;
@@ -94,8 +92,7 @@ ac_task_t *ac_defer(ac_task_t *task, ac_cleanup_cb cleanup, void *data) {
 }
 
 ac_task_t *ac_shield(ac_task_t *task) {
-  static const ac__kind_t kind = {
-      .name = "shield", .start = ac__await_child, .resume = ac__pass_on};
+  static const ac__kind_t kind = {.name = "shield", .resume = ac__pass_on};
   ac_task_t *shield = ac__wrap(task, &kind, sizeof *shield);
   if (!shield) return ac__refuse(task, AC__NO_MEMORY);
   ac__set_flags(shield, AC__SHIELDED);

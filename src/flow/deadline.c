@@ -5,8 +5,6 @@
 #include "core/clock.h"
 #include "core/task.h"
 
-enum { PENDING, EXPIRED };
-
 static ac_task_t *start_sleep(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   if (AC__UNLIKELY(task->flags & AC__CANCEL)) return ac__end_with(task, result, ac_cancelled());
   ac__arm(loop, task, task->timer.when);
@@ -14,20 +12,13 @@ static ac_task_t *start_sleep(ac_loop_t *loop, ac_task_t *task, ac_result_t *res
 }
 
 static void expire_sleep(ac_loop_t *loop, ac_task_t *task) {
-  task->phase = EXPIRED;
-  ac__enqueue(loop, task);
-}
-
-static ac_task_t *wake_sleep(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
-  (void)loop;
-  return ac__end_with(task, result, task->phase == EXPIRED ? ac_ok(0) : ac_cancelled());
+  ac__end_from_loop(loop, task, ac_ok(0));
 }
 
 static AC__INLINE ac_task_t *sleep_ticks(ac_loop_t *loop, uint64_t ticks) {
   static const ac__kind_t kind = {.name = "sleep",
                                   .start = start_sleep,
-                                  .wake = wake_sleep,
-                                  .interrupt = ac__disarm_and_wake,
+
                                   .expire = expire_sleep};
   ac_task_t *task = ac__new_task(loop, &kind, sizeof(ac__leaf_t), AC__CAN_DEFER);
   if (AC__UNLIKELY(!task)) return ac__no_memory(loop);
@@ -46,11 +37,7 @@ ac_task_t *ac_sleep_ms(ac_loop_t *loop, int64_t ms) {
 
 /* ---- Deadlines ---- */
 
-static ac_task_t *start_deadline(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
-  (void)result;
-  ac__arm(loop, task, task->timer.when);
-  return task->child;
-}
+enum { PENDING, EXPIRED };
 
 static void expire_deadline(ac_loop_t *loop, ac_task_t *task) {
   task->phase = EXPIRED;
@@ -59,8 +46,7 @@ static void expire_deadline(ac_loop_t *loop, ac_task_t *task) {
 
 static ac_task_t *resume_deadline(ac_loop_t *loop, ac_task_t *task, ac_task_t *child,
                                   ac_result_t *result) {
-  (void)child;
-  ac__disarm(loop, task);
+  (void)loop, (void)child;
   if (task->phase == EXPIRED && result->status == AC_CANCELLED && !(task->flags & AC__CANCEL)) {
     result->status = AC_TIMEOUT;
     result->error = UV_ETIMEDOUT;
@@ -74,7 +60,7 @@ static uint64_t deadline_of(const ac_task_t *task) {
 
 static AC__INLINE ac_task_t *wait_for_ticks(ac_task_t *task, uint64_t ticks) {
   static const ac__kind_t kind = {.name = "wait_for",
-                                  .start = start_deadline,
+
                                   .resume = resume_deadline,
                                   .expire = expire_deadline,
                                   .deadline = deadline_of};
@@ -111,26 +97,23 @@ typedef struct {
   uint64_t ticks;
 } idle_t;
 
-static ac_task_t *start_idle(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
-  task->timer.when = ((idle_t *)task)->ticks;
-  return start_deadline(loop, task, result);
-}
+static const char idle_name[] = "wait_for_idle";
 
 ac_task_t *ac_wait_for_idle_ms(ac_task_t *task, int64_t ms) {
-  static const ac__kind_t kind = {.name = "wait_for_idle",
-                                  .start = start_idle,
+  static const ac__kind_t kind = {.name = idle_name,
+
                                   .resume = resume_deadline,
                                   .expire = expire_deadline,
                                   .deadline = deadline_of};
   idle_t *idle = (idle_t *)ac__wrap(task, &kind, sizeof *idle);
   if (!idle) return ac__refuse(task, AC__NO_MEMORY);
-  idle->ticks = ac__ticks_of_ms(ms);
+  idle->task.timer.when = idle->ticks = ac__ticks_of_ms(ms);
   return &idle->task;
 }
 
 void ac_progress(ac_loop_t *loop) {
   for (ac_task_t *task = ac_current(loop); task; task = task->awaiter) {
-    if (!(task->flags & AC__ARMED) || task->kind->start != start_idle) continue;
+    if (!(task->flags & AC__ARMED) || task->kind->name != idle_name) continue;
     ac__disarm(loop, task);
     ac__arm(loop, task, ((idle_t *)task)->ticks);
   }

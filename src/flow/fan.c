@@ -4,7 +4,7 @@ void ac__stop_fan(ac_loop_t *loop, ac__fan_t *fan, ac_reason_t reason) {
   ac_task_t *task = &fan->task;
   if (task->phase & AC__STOPPING) return;
   task->phase |= AC__STOPPING;
-  for (ac_task_t *child = NULL; (child = task->kind->child_after(task, child));) {
+  for (ac_task_t *child = NULL; (child = ac__child_after(task, child));) {
     ac__request(loop, child, reason);
   }
   if (task->kind->interrupt) task->kind->interrupt(loop, task);

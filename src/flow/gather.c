@@ -3,22 +3,13 @@
 #include <asynccancel/gather.h>
 
 #include "core/clock.h"
+#include "core/trampoline.h"
 #include "fan.h"
-
-#define PENDING ((ac_status_t)(AC_TIMEOUT + 1))
 
 enum { COLLECTS_ALL = AC__FAN_PHASES, SAW_CANCEL = AC__FAN_PHASES << 1 };
 
 static ac__outcomes_t *outcomes_of(const ac_task_t *fan) {
   return AC__CONTAINER(fan->slots, ac__outcomes_t, at);
-}
-
-static ac_task_t *child_after(const ac_task_t *fan, const ac_task_t *child) {
-  for (uint32_t i = child ? child->slot + 1 : 0; i < fan->count; i++) {
-    const ac_result_t *slot = &fan->slots[i];
-    if (slot->status == PENDING && ac__state(slot->ptr) != AC__ENDED) return slot->ptr;
-  }
-  return NULL;
 }
 
 static ac_task_t *next_child(ac_task_t *fan) {
@@ -33,6 +24,32 @@ static ac_task_t *start_next(ac_loop_t *loop, ac_task_t *fan, ac_result_t *resul
   ac_task_t *child = next_child(fan);
   if (fan->started < fan->count) ac__enqueue_first(loop, fan);
   return child;
+}
+
+/* Most children are running already, or are leaves that wait at once. Those need no trip through
+ * the queue. */
+static ac_task_t *start_many(ac_loop_t *loop, ac_task_t *fan, ac_result_t *result) {
+  enum { AT_ONCE = 16 }; /* so that a large fan's starts count against the batch */
+  const ac_result_t *slot = fan->slots + fan->started;
+  const ac_result_t *end =
+      slot + (fan->count - fan->started < AT_ONCE ? fan->count - fan->started : AT_ONCE);
+  ac_task_t *ended = NULL;
+  for (; slot < end && !ended; slot++) {
+    ac_task_t *child = slot->ptr;
+    bool is_new = ac__state(child) == AC__NEW;
+    if (is_new ? !ac__is_leaf(child) : ac__state(child) == AC__ENDED)
+      return start_next(loop, fan, result);
+    fan->started++;
+    ac__set_flags(child, AC__AWAITED);
+    if (is_new) ended = ac__begin_leaf(loop, child, result);
+  }
+  if (fan->started < fan->count) ac__enqueue_first(loop, fan);
+  if (AC__UNLIKELY(ended)) {
+    ac__set_state(ended, AC__DONE);
+    ac__copy_result(&ended->result, result);
+    ac__enqueue_first(loop, ended);
+  }
+  return NULL;
 }
 
 /* ---- With no memory for slots, the children are cancelled at once and found through the pool ----
@@ -52,8 +69,8 @@ static ac_task_t *wake_orphanage(ac_loop_t *loop, ac_task_t *fan, ac_result_t *r
   return ac__was_last((ac__fan_t *)fan) ? ac__end_with(fan, result, ac_cancelled()) : NULL;
 }
 
-static ac_task_t *resume_orphanage(ac_loop_t *loop, ac_task_t *fan, ac_task_t *child,
-                                   ac_result_t *result) {
+static ac_task_t *hear_orphanage(ac_loop_t *loop, ac_task_t *fan, ac_task_t *child,
+                                 ac_result_t *result) {
   (void)child;
   ac__discard(result);
   return wake_orphanage(loop, fan, result);
@@ -62,7 +79,7 @@ static ac_task_t *resume_orphanage(ac_loop_t *loop, ac_task_t *fan, ac_task_t *c
 static AC__COLD ac_task_t *fail_for_memory(ac_loop_t *loop, ac_task_t *const *tasks, size_t count) {
   static const ac__kind_t kind = {.name = "gather without memory",
                                   .wake = wake_orphanage,
-                                  .resume = resume_orphanage,
+                                  .hear = hear_orphanage,
                                   .child_after = orphan_after};
   size_t live = 0;
   for (size_t i = 0; i < count; i++) {
@@ -104,24 +121,25 @@ static AC__INLINE ac_task_t *new_fan(ac_loop_t *loop, const ac__kind_t *kind, si
     ac__pool_free(&outcomes->block);
     return NULL;
   }
-  outcomes->has_sealed = false;
+  outcomes->has_sealed = outcomes->owns_values = false;
   outcomes->shown = (ac_outcomes_t){count, outcomes->at};
   fan->slots = outcomes->at;
   fan->started = 0;
   fan->count = ((ac__fan_t *)fan)->waiting = (uint32_t)count;
-  for (uint32_t i = 0; i < count; i++) {
+  ac_result_t *slot = outcomes->at;
+  for (size_t i = 0; i < count; i++, slot++) {
     ac__require_same_loop(loop, tasks[i]);
     ac_task_t *child = ac__adopt(fan, tasks[i]);
-    child->slot = i;
-    outcomes->at[i].status = PENDING;
-    outcomes->at[i].ptr = child;
+    child->slot = (uint32_t)i;
+    slot->status = AC__PENDING;
+    slot->ptr = child;
   }
   return fan;
 }
 
 /* ---- Gather ---- */
 
-static ac_task_t *end_gather(ac_task_t *fan, ac_result_t *result) {
+static AC__NOINLINE ac_task_t *end_gather(ac_task_t *fan, ac_result_t *result) {
   ac_outcomes_t *outcomes = &outcomes_of(fan)->shown;
   bool cancelled = fan->phase & SAW_CANCEL && fan->flags & AC__CANCEL;
   if (!ac__take_best((ac__fan_t *)fan, result)) {
@@ -135,18 +153,19 @@ static ac_task_t *end_gather(ac_task_t *fan, ac_result_t *result) {
 }
 
 static ac_task_t *start_gather(ac_loop_t *loop, ac_task_t *fan, ac_result_t *result) {
-  return AC__LIKELY(fan->count) ? start_next(loop, fan, result) : end_gather(fan, result);
+  return AC__LIKELY(fan->count) ? start_many(loop, fan, result) : end_gather(fan, result);
 }
 
-static ac_task_t *resume_gather(ac_loop_t *loop, ac_task_t *fan, ac_task_t *child,
-                                ac_result_t *result) {
+static AC__NOINLINE ac_task_t *consider_child(ac_loop_t *loop, ac_task_t *fan, ac_task_t *child,
+                                              ac_result_t *result) {
   static const ac__policy_t policy = {{[AC_CANCELLED] = 1, [AC_ERROR] = 2, [AC_TIMEOUT] = 2},
                                       1 << AC_CANCELLED | 1 << AC_ERROR | 1 << AC_TIMEOUT};
   ac_result_t *slot = &fan->slots[child->slot];
-  if (AC__LIKELY(result->status == AC_OK) || fan->phase & COLLECTS_ALL) {
+  if (result->status == AC_OK || fan->phase & COLLECTS_ALL) {
     ac__copy_result(slot, result);
     if (result->status == AC_CANCELLED) fan->phase |= SAW_CANCEL;
-    if (result->drop && ac__has_sealed(result)) outcomes_of(fan)->has_sealed = true;
+    if (result->drop) outcomes_of(fan)->owns_values = true;
+    if (ac__has_sealed(result)) outcomes_of(fan)->has_sealed = true;
   } else {
     *slot = ac_cancelled();
     ac__weigh(loop, (ac__fan_t *)fan, &policy, child, result);
@@ -154,12 +173,20 @@ static ac_task_t *resume_gather(ac_loop_t *loop, ac_task_t *fan, ac_task_t *chil
   return ac__was_last((ac__fan_t *)fan) ? end_gather(fan, result) : NULL;
 }
 
+/* A plain success, or one more cancel, only has to be written down. */
+static ac_task_t *hear_gather(ac_loop_t *loop, ac_task_t *fan, ac_task_t *child,
+                              ac_result_t *result) {
+  bool plain =
+      result->status == AC_OK || (result->status == AC_CANCELLED && fan->phase & AC__HAS_BEST &&
+                                  child->end_order > ((ac__fan_t *)fan)->best_order);
+  if (AC__UNLIKELY(!plain || result->drop)) return consider_child(loop, fan, child, result);
+  ac__copy_result(&fan->slots[child->slot], result);
+  return ac__was_last((ac__fan_t *)fan) ? end_gather(fan, result) : NULL;
+}
+
 ac_task_t *ac_gather(ac_loop_t *loop, ac_task_t *const *tasks, size_t count, unsigned flags) {
-  static const ac__kind_t kind = {.name = "gather",
-                                  .start = start_gather,
-                                  .wake = start_next,
-                                  .resume = resume_gather,
-                                  .child_after = child_after};
+  static const ac__kind_t kind = {
+      .name = "gather", .start = start_gather, .wake = start_many, .hear = hear_gather};
   if (AC__UNLIKELY(count && !tasks)) return ac_ready(loop, ac_error(UV_EINVAL));
   ac_task_t *fan = new_fan(loop, &kind, sizeof(ac__fan_t), tasks, count);
   if (AC__UNLIKELY(!fan)) return fail_for_memory(loop, tasks, count);
@@ -169,8 +196,8 @@ ac_task_t *ac_gather(ac_loop_t *loop, ac_task_t *const *tasks, size_t count, uns
 
 /* ---- Race and any ---- */
 
-static ac_task_t *resume_contest(ac_loop_t *loop, ac_task_t *fan, const ac__policy_t *policy,
-                                 const ac_task_t *child, ac_result_t *result) {
+static ac_task_t *hear_contest(ac_loop_t *loop, ac_task_t *fan, const ac__policy_t *policy,
+                               const ac_task_t *child, ac_result_t *result) {
   fan->slots[child->slot].status = AC_OK;
   ac__weigh(loop, (ac__fan_t *)fan, policy, child, result);
   if (!ac__was_last((ac__fan_t *)fan)) return NULL;
@@ -180,18 +207,15 @@ static ac_task_t *resume_contest(ac_loop_t *loop, ac_task_t *fan, const ac__poli
   return fan;
 }
 
-static ac_task_t *resume_race(ac_loop_t *loop, ac_task_t *fan, ac_task_t *child,
-                              ac_result_t *result) {
+static ac_task_t *hear_race(ac_loop_t *loop, ac_task_t *fan, ac_task_t *child,
+                            ac_result_t *result) {
   static const ac__policy_t policy = {{[AC_OK] = 1, [AC_ERROR] = 1, [AC_TIMEOUT] = 1}, UINT8_MAX};
-  return resume_contest(loop, fan, &policy, child, result);
+  return hear_contest(loop, fan, &policy, child, result);
 }
 
 ac_task_t *ac_race(ac_loop_t *loop, ac_task_t *const *tasks, size_t count) {
-  static const ac__kind_t kind = {.name = "race",
-                                  .start = start_next,
-                                  .wake = start_next,
-                                  .resume = resume_race,
-                                  .child_after = child_after};
+  static const ac__kind_t kind = {
+      .name = "race", .start = start_many, .wake = start_many, .hear = hear_race};
   if (!count || !tasks) return ac_ready(loop, ac_error(UV_EINVAL));
   ac_task_t *fan = new_fan(loop, &kind, sizeof(ac__fan_t), tasks, count);
   return fan ? fan : fail_for_memory(loop, tasks, count);
@@ -221,11 +245,10 @@ static ac_task_t *start_paced(ac_loop_t *loop, ac_task_t *fan, ac_result_t *resu
   return next_child(fan);
 }
 
-static ac_task_t *resume_any(ac_loop_t *loop, ac_task_t *fan, ac_task_t *child,
-                             ac_result_t *result) {
+static ac_task_t *hear_any(ac_loop_t *loop, ac_task_t *fan, ac_task_t *child, ac_result_t *result) {
   static const ac__policy_t policy = {{[AC_OK] = 2, [AC_CANCELLED] = 1}, 1 << AC_OK};
   hurry(loop, fan);
-  return resume_contest(loop, fan, &policy, child, result);
+  return hear_contest(loop, fan, &policy, child, result);
 }
 
 ac_task_t *ac_any(ac_loop_t *loop, ac_task_t *const *tasks, size_t count, int64_t stagger_ms) {
@@ -233,9 +256,8 @@ ac_task_t *ac_any(ac_loop_t *loop, ac_task_t *const *tasks, size_t count, int64_
   static const ac__kind_t kind = {.name = "any",
                                   .start = start_paced,
                                   .wake = start_paced,
-                                  .resume = resume_any,
-                                  .interrupt = hurry,
-                                  .child_after = child_after};
+                                  .hear = hear_any,
+                                  .interrupt = hurry};
   if (!count || !tasks) return ac_ready(loop, ac_error(UV_EINVAL));
   any_t *any = (any_t *)new_fan(loop, &kind, sizeof *any, tasks, count);
   if (!any) return fail_for_memory(loop, tasks, count);

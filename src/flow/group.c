@@ -120,12 +120,12 @@ static ac_task_t *end_if_empty(ac_loop_t *loop, ac_task_t *task, ac_result_t *re
   if (!ac__take_best(&group->fan, result)) *result = ac_ok(0);
   task->phase |= AC__STOPPING; /* for whatever is added from now on */
   offer_room(loop, group);
-  if (loop->slice < 1) loop->slice = 1; /* it must end now, before anything is added */
+  ac__end_in_this_slice(loop); /* before anything is added */
   return task;
 }
 
-static ac_task_t *resume_group(ac_loop_t *loop, ac_task_t *task, ac_task_t *member,
-                               ac_result_t *result) {
+static ac_task_t *hear_group(ac_loop_t *loop, ac_task_t *task, ac_task_t *member,
+                             ac_result_t *result) {
   ac_group_t *group = group_of(task);
   bool counts = result->status == AC_CANCELLED ? task->flags & AC__CANCEL : result->status != AC_OK;
   if (member->phase == CHILD) group->running--;
@@ -142,7 +142,7 @@ static ac_task_t *resume_group(ac_loop_t *loop, ac_task_t *task, ac_task_t *memb
 ac_group_t *ac_group_new(ac_loop_t *loop, size_t limit, unsigned flags) {
   static const ac__kind_t kind = {.name = "group",
                                   .wake = end_if_empty,
-                                  .resume = resume_group,
+                                  .hear = hear_group,
                                   .interrupt = seal,
                                   .child_after = member_after};
   ac_task_t *task = ac__new_vital_task(loop, &kind, sizeof(ac_group_t), AC__STARTED_INSIDE);

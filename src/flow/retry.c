@@ -24,7 +24,9 @@ static ac_task_t *start_pause(ac_loop_t *loop, ac_task_t *pause, ac_result_t *re
 }
 
 static void cut_pause(ac_loop_t *loop, ac_task_t *pause) {
-  if (pause->phase == PAUSING) ac__disarm_and_wake(loop, pause);
+  if (pause->phase != PAUSING) return;
+  ac__disarm(loop, pause);
+  ac__enqueue_once(loop, pause);
 }
 
 static ac_task_t *after_pause(ac_task_t *attempt, int64_t ms) {

@@ -8,7 +8,7 @@
 
 static ac_task_t *unbind(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result) {
   ac__binding_t *binding = (ac__binding_t *)task;
-  if (binding->link.prev) ac__chain_remove(&binding->link);
+  if (binding->link.prev) ac_link_remove(&binding->link);
   ac_token_unref(binding->token);
   return ac__pass_on(loop, task, child, result);
 }
@@ -24,12 +24,10 @@ static uint64_t nearest_deadline(const ac_task_t *task) {
 }
 
 ac_task_t *ac_with_token(ac_task_t *task, ac_token_t *token) {
-  static const ac__kind_t kind = {.name = "with_token",
-                                  .start = ac__await_child,
-                                  .resume = unbind,
-                                  .deadline = nearest_deadline};
+  static const ac__kind_t kind = {
+      .name = "with_token", .resume = unbind, .deadline = nearest_deadline};
   if (!token) return ac__refuse(task, AC__INVALID);
-  ac__require_same_loop(ac__loop_of_block(&token->block), task);
+  ac__require_same_loop(token->loop, task);
   ac__binding_t *binding = (ac__binding_t *)ac__wrap(task, &kind, sizeof *binding);
   if (!binding) return ac__refuse(task, AC__NO_MEMORY);
   binding->token = ac_token_ref(token);
@@ -37,7 +35,7 @@ ac_task_t *ac_with_token(ac_task_t *task, ac_token_t *token) {
   if (ac_token_is_cancelled(token)) {
     ac_cancel_because(&binding->task, ac_token_reason(token));
   } else {
-    ac__chain_push(&token->bindings, &binding->link);
+    ac_link_push(&token->bindings, &binding->link);
   }
   return &binding->task;
 }
@@ -72,7 +70,7 @@ static void release_wait(void *data) {
 ac_task_t *ac_token_wait(ac_token_t *token) {
   static const ac_promise_type_t type = {"token", start_wait, cancel_wait, release_wait};
   if (!token) ac__fatal("NULL was passed as a token");
-  ac_loop_t *loop = ac__loop_of_block(&token->block);
+  ac_loop_t *loop = token->loop;
   token_wait_t *wait = ac_promise_alloc(loop, &type, sizeof *wait);
   if (!wait) return ac__no_memory(loop);
   wait->token = ac_token_ref(token);
@@ -87,11 +85,6 @@ typedef struct {
   ac_token_t *token;
 } token_timer_t;
 
-static ac_task_t *end_timer(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
-  (void)loop;
-  return ac__end_with(task, result, ac_ok(0));
-}
-
 static void expire_timer(ac_loop_t *loop, ac_task_t *task) {
   (void)loop;
   ac_token_cancel_because(((token_timer_t *)task)->token, AC_REASON_DEADLINE);
@@ -99,11 +92,10 @@ static void expire_timer(ac_loop_t *loop, ac_task_t *task) {
 
 void ac_token_cancel_after_ms(ac_token_t *token, int64_t ms) {
   static const ac__kind_t kind = {.name = "token deadline",
-                                  .wake = end_timer,
-                                  .interrupt = ac__disarm_and_wake,
+
                                   .expire = expire_timer};
   if (!token || ac_token_is_cancelled(token)) return;
-  ac_loop_t *loop = ac__loop_of_block(&token->block);
+  ac_loop_t *loop = token->loop;
   ac__drop_token_deadline(token);
   uint64_t ticks = ac__ticks_of_ms(ms);
   if (ticks == AC__NEVER || loop->state != AC__OPEN) return;

@@ -1,16 +1,15 @@
 /* The workloads that every peer has. */
 #include "bench.h"
 
-static void add_value(ac_result_t *result, void *data) {
-  (void)data;
-  total += result->status == AC_OK ? (uint64_t)result->num : 0;
-}
-
 static void run_spawn(void) {
+  ac_task_t **tasks = task_array();
   do {
-    for (uint64_t i = 0; i < n; i++) ac_detach(turn(1), add_value, NULL);
+    for (uint64_t i = 0; i < n; i++) tasks[i] = ac_spawn(turn(1));
     operations += n;
-    uv_run(ac_loop_uv(loop), UV_RUN_DEFAULT);
+    ac_result_t all = ac_run(ac_gather(loop, tasks, n, 0));
+    CHECK(all.status == AC_OK);
+    for (uint64_t i = 0; i < n; i++) total += (uint64_t)((ac_outcomes_t *)all.ptr)->at[i].num;
+    ac_result_clear(&all);
   } while (lap());
   CHECK(total == operations);
 }

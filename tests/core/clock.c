@@ -56,13 +56,14 @@ Test(clock, huge_times_never_fire) {
   ac_unref(first);
 }
 
-Test(clock, virtual_time_saturates) {
-  int64_t before = 0;
-  for (int i = 0; i < 12; i++) {
-    number_of(ac_sleep_ms(loop, INT64_MAX / 32));
-    cr_assert_geq(elapsed_ms(), before);
-    before = elapsed_ms();
-  }
+Test(clock, a_test_clock_stops_short_of_overflow) {
+  cr_assert(ac_advance_ms(loop, INT64_MAX) == 0 && ac_advance_ms(loop, INT64_MAX) == 0);
+  int64_t end = elapsed_ms();
+  ac_task_t *sleep = ac_spawn(ac_sleep_ms(loop, INT64_MAX / 32));
+  assert_ends(ac_sleep_ms(loop, 0), AC_OK, end);
+  drain();
+  cr_assert(end > INT64_MAX / 16 && !ac_ended(sleep));
+  ac_unref(sleep);
 }
 
 static STEP(yield_often) {
