@@ -1,0 +1,155 @@
+#include "redis_task.h"
+
+#include <hiredis/async.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_UNANSWERED = 1000 }; /* a server that has stalled must not fill our memory */
+
+typedef struct {
+  redis_t *redis;
+  const char *key;
+} command_t;
+
+/* ---- The socket. The libuv adapter of hiredis 0.14 ignores an error on it, and so never learns
+ * that a connection was refused. ---- */
+
+typedef struct {
+  uv_poll_t poll;
+  redisAsyncContext *context; /* NULL once hiredis has freed it */
+  int events;
+} socket_t;
+
+static void on_ready(uv_poll_t *poll, int status, int events) {
+  const socket_t *self = (socket_t *)poll;
+  if (status < 0 || events & UV_READABLE) redisAsyncHandleRead(self->context);
+  if (self->context && events & UV_WRITABLE) redisAsyncHandleWrite(self->context);
+}
+
+static void watch(socket_t *self, int add, int remove) {
+  self->events = (self->events | add) & ~remove;
+  uv_poll_start(&self->poll, self->events, on_ready);
+}
+
+static void add_read(void *self) {
+  watch(self, UV_READABLE, 0);
+}
+
+static void add_write(void *self) {
+  watch(self, UV_WRITABLE, 0);
+}
+
+static void remove_write(void *self) {
+  watch(self, 0, UV_WRITABLE);
+}
+
+static void free_socket(uv_handle_t *self) {
+  free(self);
+}
+
+static void detach(void *self) {
+  ((socket_t *)self)->context = NULL;
+  uv_close(self, free_socket);
+}
+
+static bool attach(redisAsyncContext *context, uv_loop_t *uv) {
+  socket_t *self = calloc(1, sizeof *self);
+  if (!self || uv_poll_init(uv, &self->poll, context->c.fd) != 0) {
+    free(self);
+    return false;
+  }
+  self->context = context;
+  context->ev.data = self;
+  context->ev.addRead = add_read;
+  context->ev.addWrite = add_write;
+  context->ev.delWrite = remove_write;
+  context->ev.cleanup = detach;
+  return true;
+}
+
+/* ---- The connection ---- */
+
+static void forget_context(const redisAsyncContext *context, int status) {
+  ((redis_t *)context->data)->context = NULL;
+}
+
+static void on_connect(const redisAsyncContext *context, int status) {
+  if (status != REDIS_OK) forget_context(context, status);
+}
+
+/* hiredis would block the loop to look up a name, so it is given a number. */
+static ac_task_t *connect_to(ac_loop_t *loop, ac_result_t *resolved, void *data) {
+  redis_t *redis = data;
+  if (redis->context) return NULL;
+  char ip[INET6_ADDRSTRLEN];
+  const ac_addresses_t *addresses = resolved->ptr;
+  uv_ip_name((struct sockaddr *)&addresses->at[redis->connects++ % addresses->count], ip,
+             sizeof ip);
+  redisAsyncContext *context = redisAsyncConnect(ip, redis->address.port);
+  if (!context || context->err || !attach(context, ac_loop_uv(loop))) {
+    if (context) redisAsyncFree(context);
+    return ac_ready(loop, ac_error(UV_ECONNREFUSED));
+  }
+  context->data = redis;
+  redisAsyncSetConnectCallback(context, on_connect);
+  redisAsyncSetDisconnectCallback(context, forget_context);
+  redis->context = context;
+  return NULL;
+}
+
+/* ---- A command ---- */
+
+static ac_result_t result_of(const redisReply *reply) {
+  if (!reply) return ac_error(UV_ENOTCONN);
+  if (reply->type == REDIS_REPLY_NIL) return ac_ok_ptr(NULL, NULL);
+  if (reply->type != REDIS_REPLY_STRING) return ac_error(UV_EPROTO);
+  ac_chunk_t *value = malloc(sizeof *value + reply->len);
+  if (!value) return ac_error(UV_ENOMEM);
+  *value = (ac_chunk_t){memcpy(value + 1, reply->str, reply->len), reply->len};
+  return ac_ok_ptr(value, free);
+}
+
+/* hiredis calls this exactly once, with no reply if the connection has gone. */
+static void on_reply(redisAsyncContext *context, void *reply, void *promise) {
+  ((redis_t *)context->data)->unanswered--;
+  ac_settle(promise, ac_cancel_reason(promise) ? ac_cancelled() : result_of(reply));
+}
+
+static void start(ac_task_t *promise, void *data) {
+  const command_t *command = data;
+  redis_t *redis = command->redis;
+  if (redis->unanswered >= MAX_UNANSWERED) redis_disconnect(redis);
+  /* The %s makes the key one argument, whatever is in it. */
+  if (redis->context &&
+      redisAsyncCommand(redis->context, on_reply, promise, "GET %s", command->key) == REDIS_OK) {
+    redis->unanswered++;
+  } else {
+    ac_settle(promise, ac_error(UV_ENOTCONN));
+  }
+}
+
+/* A command cannot be taken back, but hiredis has its own copy of the key. */
+static void cancel(ac_task_t *promise, void *data) {
+  ac_abandon(promise);
+}
+
+static ac_task_t *send_command(ac_loop_t *loop, ac_result_t *connected, void *command) {
+  static const ac_promise_type_t type = {"redis GET", start, cancel, NULL};
+  return ac_promise(loop, &type, command);
+}
+
+ac_task_t *redis_get(ac_loop_t *loop, redis_t *redis, const char *key) {
+  command_t *command = ac_alloc(loop, sizeof *command);
+  if (!command) return ac_ready(loop, ac_error(UV_ENOMEM));
+  *command = (command_t){redis, key};
+  ac_task_t *connected =
+      redis->context
+          ? ac_ready(loop, ac_ok(0))
+          : ac_then(ac_resolve(loop, redis->address.host, redis->address.port), connect_to, redis);
+  return ac_defer(ac_then(connected, send_command, command), ac_free, command);
+}
+
+void redis_disconnect(redis_t *redis) {
+  if (redis->context) redisAsyncFree(redis->context);
+  redis->context = NULL;
+}
