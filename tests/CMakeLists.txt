@@ -1,21 +1,58 @@
 pkg_check_modules(criterion REQUIRED IMPORTED_TARGET criterion)
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+set(CPYTHON "" CACHE FILEPATH "CPython 3.13 or later, to compare with asyncio")
+option(ASYNCCANCEL_FUZZ "Build the libFuzzer targets, which need clang" OFF)
+
+link_libraries(asynccancel::asynccancel)
+include_directories(.)
+add_compile_definitions(_GNU_SOURCE)
+
+function(check name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  # Criterion exits with 0 if it ran nothing.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77
+    FAIL_REGULAR_EXPRESSION "ERROR: [A-Za-z]+Sanitizer|runtime error|Tested: 0 |during its setup")
+endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS support/*.c core/*.c flow/*.c sync/*.c io/*.c debug/*.c)
 add_executable(suites ${suites})
-target_include_directories(suites PRIVATE .)
-target_compile_definitions(suites PRIVATE _GNU_SOURCE)
-target_link_libraries(suites PRIVATE asynccancel::asynccancel PkgConfig::criterion ${CMAKE_DL_LIBS})
-# Criterion's macros are not pedantic C.
-target_compile_options(suites PRIVATE -Wno-pedantic)
-add_test(NAME suites COMMAND suites)
-add_test(NAME suites_with_pool COMMAND suites)
-set_tests_properties(suites_with_pool PROPERTIES ENVIRONMENT TEST_WITH_POOL=1)
+target_link_libraries(suites PkgConfig::criterion)
+target_compile_options(suites PRIVATE -Wno-pedantic) # for Criterion's macros
+check(suites suites)
 
 add_library(simulation OBJECT sim/model.c sim/operations.c sim/program.c sim/run.c)
-target_link_libraries(simulation PUBLIC asynccancel::asynccancel)
-add_executable(simulate sim/seeded.c)
-target_link_libraries(simulate PRIVATE simulation)
-foreach(name threads out_of_memory)
-  add_executable(${name} plain/${name}.c)
-  target_link_libraries(${name} PRIVATE asynccancel::asynccancel)
+add_executable(simulate sim/seeded.c $<TARGET_OBJECTS:simulation>)
+check(simulation simulate 0 50000)
+check(simulation_without_memory simulate 0 500 faults)
+
+add_executable(threads plain/threads.c)
+check(threads threads)
+
+add_executable(out_of_memory plain/out_of_memory.c)
+if(NOT CMAKE_C_FLAGS MATCHES -fsanitize) # which turns the pool off, and needs address space
+  check(suites_with_pool ${CMAKE_COMMAND} -E env TEST_WITH_POOL=1 $<TARGET_FILE:suites>)
+  check(out_of_memory out_of_memory)
+endif()
+
+add_executable(interpret asyncio/interpret.c)
+if(NOT CPYTHON)
+  set(CPYTHON ${Python3_EXECUTABLE})
+endif()
+check(asyncio ${CPYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/asyncio/compare.py $<TARGET_FILE:interpret> 5000)
+
+foreach(name command_lines proxy soak fanout fetch)
+  check(example_${name} ${CMAKE_COMMAND} -E env BUILD=${PROJECT_BINARY_DIR}
+        ${Python3_EXECUTABLE} -B -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR}/examples
+        -p test_${name}.py)
 endforeach()
+
+add_subdirectory(docs)
+
+if(ASYNCCANCEL_FUZZ)
+  add_executable(fuzz_interface fuzz/interface.c $<TARGET_OBJECTS:simulation>)
+  add_executable(fuzz_read_until fuzz/read_until.c)
+  foreach(name fuzz_interface fuzz_read_until)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    check(${name} ${name} -seed=1 -runs=30000 -len_control=0 -max_len=2048)
+  endforeach()
+endif()

@@ -98,7 +98,7 @@ typedef struct {
   void *owner;
   ac_cleanup_cb cleanup;
   void *data;
-  void *reserved[3];
+  void *reserved[1];
   /** @endcond */
 } ac_hook_t;
 

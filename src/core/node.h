@@ -89,6 +89,7 @@ struct ac_task {
       union {
         ac_task_t *child;  /* a wrapper's; NULL while its step runs */
         uint64_t since_ms; /* when a leaf began to wait */
+        uint32_t waiting;  /* a fan's children that it has not heard from */
       };
     };
     struct {

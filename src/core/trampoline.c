@@ -54,7 +54,7 @@ static AC__INLINE bool end(ac_loop_t *loop, ac_task_t *task, ac_result_t *result
 /* Gives `task` the result of `child`, and lets go of the child. */
 static AC__INLINE ac_task_t *deliver(ac_loop_t *loop, ac_task_t *task, ac_task_t *child,
                                      ac_result_t *result) {
-  task->child = NULL;
+  if (!task->kind->hear) task->child = NULL;
   if (AC__UNLIKELY(child->refs > 1)) {
     child->awaiter = NULL;
     child->result = *result;

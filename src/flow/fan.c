@@ -15,13 +15,14 @@ void ac__weigh(ac_loop_t *loop, ac__fan_t *fan, const ac__policy_t *policy, cons
   /* Children that ended before the fan started are heard from in argument order. */
   uint32_t rank = policy->rank[result->status];
   bool has_best = fan->task.phase & AC__HAS_BEST;
-  bool wins = !has_best || rank > fan->best_rank ||
-              (rank == fan->best_rank && child->end_order < fan->best_order);
+  uint32_t best_rank = has_best ? policy->rank[fan->best.status] : 0;
+  bool wins =
+      !has_best || rank > best_rank || (rank == best_rank && child->end_order < fan->best_order);
   ac_result_t loser = !wins ? *result : has_best ? fan->best : ac_ok(0);
   if (wins) {
     fan->task.phase |= AC__HAS_BEST;
     fan->best = *result;
-    fan->best_rank = rank;
+
     fan->best_order = child->end_order;
   }
   /* After a request on the fan itself, the others have had theirs. */

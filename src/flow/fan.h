@@ -15,8 +15,7 @@ enum { AC__HAS_BEST = 1, AC__STOPPING = 2, AC__FAN_PHASES = 4 };
 
 typedef struct {
   ac_task_t task;
-  uint32_t waiting; /* children that have not been heard from */
-  uint32_t best_rank;
+
   uint64_t best_order;
   ac_result_t best;
 } ac__fan_t;
@@ -30,7 +29,7 @@ void ac__weigh(ac_loop_t *loop, ac__fan_t *fan, const ac__policy_t *policy, cons
 
 /* Counts a child as heard from. True if that was the last, and the fan may end now. */
 static inline bool ac__was_last(ac__fan_t *fan) {
-  return --fan->waiting == 0 && !(fan->task.flags & AC__QUEUED);
+  return --fan->task.waiting == 0 && !(fan->task.flags & AC__QUEUED);
 }
 
 /* Moves the winning result out, if there is one. */

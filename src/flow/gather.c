@@ -93,13 +93,13 @@ static AC__COLD ac_task_t *fail_for_memory(ac_loop_t *loop, ac_task_t *const *ta
   ac_task_t *fan = ac__new_vital_task(loop, &kind, sizeof(ac__fan_t), AC__NO_MEMORY);
   ac__set_flags(fan, AC__STARTED_INSIDE | AC__SKIP);
   ac__set_state(fan, AC__RUNNING);
-  ((ac__fan_t *)fan)->waiting = 1; /* for its own wake */
+  fan->waiting = 1; /* for its own wake */
   ac__enqueue(loop, fan);
   for (size_t i = 0; i < count; i++) {
     ac_task_t *child = ac__adopt(fan, tasks[i]);
     if (ac_cancel(child)) {
       ac__set_flags(child, AC__AWAITED);
-      ((ac__fan_t *)fan)->waiting++;
+      fan->waiting++;
     } else {
       child->awaiter = NULL;
       ac_unref(child);
@@ -125,7 +125,7 @@ static AC__INLINE ac_task_t *new_fan(ac_loop_t *loop, const ac__kind_t *kind, si
   outcomes->shown = (ac_outcomes_t){count, outcomes->at};
   fan->slots = outcomes->at;
   fan->started = 0;
-  fan->count = ((ac__fan_t *)fan)->waiting = (uint32_t)count;
+  fan->count = fan->waiting = (uint32_t)count;
   ac_result_t *slot = outcomes->at;
   for (size_t i = 0; i < count; i++, slot++) {
     ac__require_same_loop(loop, tasks[i]);

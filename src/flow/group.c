@@ -111,12 +111,12 @@ static void seal(ac_loop_t *loop, ac_task_t *task) {
   ac_task_t *first = member_after(task, NULL);
   if (first && first->phase == BODY && ac__state(first) == AC__NEW) launch(loop, first);
   fill_places(loop, group);
-  if (!group->fan.waiting) ac__enqueue_once(loop, task);
+  if (!group->fan.task.waiting) ac__enqueue_once(loop, task);
 }
 
 static ac_task_t *end_if_empty(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   ac_group_t *group = group_of(task);
-  if (group->fan.waiting) return NULL;
+  if (group->fan.task.waiting) return NULL;
   if (!ac__take_best(&group->fan, result)) *result = ac_ok(0);
   task->phase |= AC__STOPPING; /* for whatever is added from now on */
   offer_room(loop, group);
@@ -151,7 +151,7 @@ ac_group_t *ac_group_new(ac_loop_t *loop, size_t limit, unsigned flags) {
   ac__ring_init(&group->room_waiters);
   group->next_to_run = &group->members;
   group->limit = limit;
-  group->running = group->fan.waiting = 0;
+  group->running = group->fan.task.waiting = 0;
   if (flags & AC_KEEP_GOING) task->phase = KEEPS_GOING;
   if (!limit || flags & ~AC_KEEP_GOING) ac__set_flags(task, AC__INVALID);
   ac__set_state(task, AC__RUNNING);
@@ -190,6 +190,7 @@ static AC__COLD void revive(ac_loop_t *loop, ac_group_t *group) {
   ac_task_t *task = &group->fan.task;
   if (!(task->flags & AC__AWAITED)) ac__weigh(loop, &group->fan, &policy, task, &task->result);
   ac__clear_flags(task, AC__AWAITED | AC__REFUSED);
+  task->waiting = 0; /* its result was kept in this place */
   ac__set_state(task, AC__NEW);
   ac__set_state(task, AC__RUNNING);
   loop->made++;
@@ -204,7 +205,7 @@ static ac_task_t *new_member(ac_loop_t *loop, ac_group_t *group, ac_task_t *task
   if (AC__UNLIKELY(task->flags & AC__STARTED_INSIDE)) task = ac__refuse_cycle(self, task);
   ac_task_t *member = ac__wrap_root(task, &kind);
   ac__adopt(self, member);
-  group->fan.waiting++;
+  group->fan.task.waiting++;
   return member;
 }
 

@@ -200,9 +200,13 @@ static ac_task_t *new_read(ac_stream_t *stream, goal_t goal, void *buffer, size_
                            const void *delimiter, size_t delimiter_size) {
   static const ac_promise_type_t type = {"read", start, cancel, release};
   if (goal != CHUNK && (!buffer || !size)) return ac__failed(stream->io.loop, UV_EINVAL);
-  read_t *read = ac_promise_alloc(stream->io.loop, &type, sizeof *read + delimiter_size);
+  /* Idle connections wait in a chunk's read, which needs only the first two fields. */
+  size_t needed = goal == CHUNK ? offsetof(read_t, buffer) : sizeof(read_t) + delimiter_size;
+  read_t *read = ac_promise_alloc(stream->io.loop, &type, needed);
   if (!read) return ac__failed(stream->io.loop, UV_ENOMEM);
-  *read = (read_t){ac_io_ref(stream), goal, buffer, size, 0, delimiter_size};
+  read->stream = ac_io_ref(stream);
+  read->goal = goal;
+  if (goal != CHUNK) *read = (read_t){stream, goal, buffer, size, 0, delimiter_size};
   if (delimiter) memcpy(read->delimiter, delimiter, delimiter_size);
   return ac_promise_of(read);
 }
