@@ -98,7 +98,7 @@ AC_API int ac_advance_ms(ac_loop_t *loop, int64_t ms);
 
 /**
  * Takes memory from the loop's pool, aligned as by malloc and not cleared. Up to 1,000 bytes it
- * is several times faster than malloc, and ac_sweep() sees it leak.
+ * seldom calls malloc, and ac_sweep() sees it leak.
  *
  * @return The memory, or NULL if there is none.
  */

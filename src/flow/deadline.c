@@ -27,7 +27,7 @@ static AC__INLINE ac_task_t *sleep_ticks(ac_loop_t *loop, uint64_t ticks) {
 }
 
 ac_task_t *ac_sleep(ac_loop_t *loop, double seconds) {
-  if (isnan(seconds)) return ac_ready(loop, ac_error(UV_EINVAL));
+  if (isunordered(seconds, seconds)) return ac_ready(loop, ac_error(UV_EINVAL));
   return sleep_ticks(loop, ac__ticks_of_seconds(seconds));
 }
 
@@ -71,7 +71,7 @@ static AC__INLINE ac_task_t *wait_for_ticks(ac_task_t *task, uint64_t ticks) {
 }
 
 ac_task_t *ac_wait_for(ac_task_t *task, double seconds) {
-  if (isnan(seconds)) return ac__refuse(task, AC__INVALID);
+  if (isunordered(seconds, seconds)) return ac__refuse(task, AC__INVALID);
   return wait_for_ticks(task, ac__ticks_of_seconds(seconds));
 }
 

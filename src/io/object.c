@@ -35,7 +35,7 @@ static void free_if_unused(ac__io_t *io) {
   ac_free(io);
 }
 
-static void tell(ac__closer_t *closer) {
+static void settle_closer(ac__closer_t *closer) {
   ac_settle(ac_promise_of(closer), closer->error ? ac_error(closer->error) : ac_ok(0));
 }
 
@@ -44,7 +44,7 @@ void ac__io_forget_handle(ac__io_t *io) {
   ac_resource_closed(&io->on_loop);
   for (ac__closer_t *closer = NULL; (closer = io->closers);) {
     io->closers = closer->next;
-    tell(closer);
+    settle_closer(closer);
   }
   free_if_unused(io);
 }
@@ -105,7 +105,7 @@ void ac__io_stop(ac__io_t *io) {
 void ac__io_await_close(ac__io_t *io, ac__closer_t *closer, int error) {
   closer->error = error;
   if (!io->open_handles) {
-    tell(closer);
+    settle_closer(closer);
     return;
   }
   closer->next = io->closers;

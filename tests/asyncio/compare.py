@@ -62,7 +62,7 @@ def describe(error):
 class Run:
     def __init__(self):
         self.marks, self.differences = [], set()
-        self.swallowed, self.cleaning = 0, collections.Counter()
+        self.swallowed = 0
 
     def differs(self, condition, name):
         if condition:
@@ -118,14 +118,12 @@ class Run:
     async def cleanup(self, node, earlier):
         task = asyncio.current_task()
         requests = task.cancelling()
-        self.cleaning[task] += 1
         try:
             await self.node(node)
         except BaseException:
             self.differs(isinstance(earlier, Exception), "an error in finally hid another")
             raise
         finally:
-            self.cleaning[task] -= 1
             self.differs(task.cancelling() > requests, "a cancel met a finally")
 
     async def run_f(self, _, body, cleanup):
@@ -172,8 +170,7 @@ class Run:
                     tasks += [group.create_task(self.node(child)) for child in children]
             ended_well = True
         except ExceptionGroup as errors:
-            task = asyncio.current_task()  # the group cancels it again if it had been cancelled
-            self.differs(self.cleaning[task] and task.cancelling(), "a cancel met a finally")
+            self.differs(asyncio.current_task().cancelling(), "an error hid a cancel")
             raise errors.exceptions[0] from None
         finally:  # a TaskGroup cancels its children only once
             self.differs(self.swallowed > swallowed and not ended_well, SECOND_CANCEL)

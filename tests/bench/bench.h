@@ -1,4 +1,4 @@
-/* What the workloads share. README.md defines them, and how they are measured. */
+/* What the workloads share. docs/performance.md defines them, and how they are measured. */
 #ifndef BENCH_H
 #define BENCH_H
 

@@ -1,0 +1,25 @@
+# A user's project. It fetches the library from GIT_URL if that is set, and else finds it.
+cmake_minimum_required(VERSION 3.21)
+project(user LANGUAGES C CXX)
+include(CTest) # which turns BUILD_TESTING on, for this project's own tests
+
+if(GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(asynccancel GIT_REPOSITORY ${GIT_URL} GIT_TAG ${GIT_TAG})
+  FetchContent_MakeAvailable(asynccancel)
+  if(TARGET suites OR TARGET proxy OR TARGET bench OR DEFINED criterion_FOUND)
+    message(FATAL_ERROR "More than the library came with it")
+  endif()
+else()
+  find_package(asynccancel 0.1 REQUIRED)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_EXTENSIONS OFF)
+add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+link_libraries(asynccancel::asynccancel)
+configure_file(app.c app.cpp COPYONLY)
+add_executable(app_c app.c)
+add_executable(app_cpp ${PROJECT_BINARY_DIR}/app.cpp)
