@@ -26,7 +26,8 @@ def build(source, output, *more):
 
 def check_program(page, source, expected, program):
     library, is_test = sys.argv[2], "criterion.h" in source
-    build(source, program, library, f"-Wl,-rpath,{Path(library).parent}", *["-lcriterion"] * is_test)
+    criterion = ["-lcriterion"] if is_test else []
+    build(source, program, library, f"-Wl,-rpath,{Path(library).parent}", *criterion)
     done = subprocess.run([program], capture_output=True, text=True, timeout=60)
     # The one test in the manual shows a bug being caught.
     matches = expected in done.stderr if is_test else done.stdout == expected

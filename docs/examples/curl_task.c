@@ -23,8 +23,7 @@ static void drive(curl_driver_t *driver, curl_socket_t socket, int events) {
   }
 }
 
-/* ---- Sockets. libcurl closes one as soon as it has said to stop watching it, too soon for a task
- * to hear of a cancel, so these are plain libuv. ---- */
+/* ---- Sockets. Nothing awaits them, so they are plain libuv. ---- */
 
 typedef struct {
   uv_poll_t poll;
@@ -36,7 +35,11 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
   const watcher_t *watcher = (watcher_t *)poll;
   int ready =
       (events & UV_READABLE ? CURL_CSELECT_IN : 0) | (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0);
-  drive(watcher->driver, watcher->socket, status < 0 ? CURL_CSELECT_ERR : ready);
+  if (status < 0) { /* libuv has stopped polling, and bytes may wait ahead of the error */
+    uv_poll_start(poll, UV_READABLE | UV_WRITABLE, on_ready);
+    ready = CURL_CSELECT_IN | CURL_CSELECT_OUT;
+  }
+  drive(watcher->driver, watcher->socket, ready);
 }
 
 static void free_watcher(uv_handle_t *poll) {

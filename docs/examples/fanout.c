@@ -101,12 +101,13 @@ static void next_request(client_t *client) {
   if (!end) return;
   client->busy = true;
   client->line_size = (size_t)(end - client->input) + 1;
-  end[end > client->input && end[-1] == '\r' ? -1 : 0] = '\0';
+  if (end > client->input && end[-1] == '\r') end--;
+  ac_chunk_t key = {client->input, (size_t)(end - client->input)};
 
   /* The deadline is on each, so that the replies that came in time are kept. */
   ac_task_t *asks[MAX_SERVERS];
   for (size_t i = 0; i < server_count; i++) {
-    asks[i] = ac_wait_for_ms(redis_get(loop, &servers[i], client->input), deadline_ms);
+    asks[i] = ac_wait_for_ms(redis_get(loop, &servers[i], key), deadline_ms);
   }
   ac_task_t *all = ac_gather(loop, asks, server_count, AC_RETURN_EXCEPTIONS);
   ac_group_add(client->work, ac_finally(all, reply, client));
@@ -183,7 +184,9 @@ int main(int argc, char **argv) {
       {0}};
   const program_t program = {
       "fanout", "--listen PORT [--deadline-ms N] HOST:PORT...",
-      "Reads keys, one to a line, and answers with each Redis server's value.", options};
+      "Reads keys, one to a line, and answers with each Redis server's value.\n"
+      "A client that ends its input has hung up, and gets no further answer.",
+      options};
   int first = read_arguments(&program, argc, argv);
   if (port < 0) refuse_arguments("--listen is required");
   if (first == argc || argc - first > MAX_SERVERS)

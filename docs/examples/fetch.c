@@ -86,6 +86,9 @@ static ac_task_t *transfer(ac_loop_t *loop, ac_result_t *start, void *data) {
   self->bytes = 0;
   curl_easy_setopt(self->easy, CURLOPT_URL, self->url);
   curl_easy_setopt(self->easy, CURLOPT_FOLLOWLOCATION, 1L);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+  curl_easy_setopt(self->easy, CURLOPT_QUICK_EXIT, 1L); /* or a cancel would wait for a lookup */
+#endif
   curl_easy_setopt(self->easy, CURLOPT_MAXREDIRS, 20L);
   curl_easy_setopt(self->easy, CURLOPT_FAILONERROR, 1L);
   curl_easy_setopt(self->easy, CURLOPT_WRITEFUNCTION, write_body);
@@ -167,6 +170,12 @@ static void name_download(download_t *self) {
   CURLUcode error = curl_url_set(url, CURLUPART_URL, self->url, CURLU_GUESS_SCHEME);
   if (!error) error = curl_url_get(url, CURLUPART_PATH, &path, 0);
   if (error) refuse_arguments("'%s' is not a URL: %s", self->url, curl_url_strerror(error));
+  char *scheme = NULL;
+  curl_url_get(url, CURLUPART_SCHEME, &scheme, 0);
+  /* libcurl reads some others, such as file, in one blocking call. */
+  if (!scheme || strncmp(scheme, "http", 4) != 0)
+    refuse_arguments("'%s' is not http or https", self->url);
+  curl_free(scheme);
   const char *last = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
   if (strlen(last) >= sizeof self->name - sizeof ".9999")
     refuse_arguments("the file name in '%s' is too long", self->url);

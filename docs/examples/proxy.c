@@ -16,7 +16,7 @@ static struct {
 
 typedef struct {
   ac_stream_t *from, *to;
-  enum { STARTING, READING, WRITING, ENDING } round;
+  enum { STARTING, READING, WRITING, ENDING, BROKEN } round;
 } pump_t;
 
 typedef struct {
@@ -25,17 +25,24 @@ typedef struct {
 
 } connection_t;
 
+/* A peer that no longer reads may still have answered, so the other direction goes on. */
+static ac_task_t *stop_pump(ac_loop_t *loop, ac_result_t *failure, void *self) {
+  ((pump_t *)self)->round = BROKEN;
+  return ac_ready(loop, ac_ok(0));
+}
+
 static ac_task_t *pump(ac_loop_t *loop, ac_result_t *last, void *data) {
   pump_t *self = data;
-  ac_progress(loop);
-  if (self->round == ENDING) return NULL;
+  if (self->round == ENDING || self->round == BROKEN) return NULL;
   if (self->round != READING) {
     self->round = READING;
     return ac_read_chunk(self->from);
   }
   const ac_chunk_t *chunk = last->ptr; /* it lives until the task that we return has ended */
   self->round = chunk->size ? WRITING : ENDING;
-  return chunk->size ? ac_write(self->to, chunk->data, chunk->size) : ac_write_end(self->to);
+  ac_task_t *write =
+      chunk->size ? ac_write(self->to, chunk->data, chunk->size) : ac_write_end(self->to);
+  return ac_catch(write, stop_pump, self);
 }
 
 /* A peer that goes away or falls silent is routine. The group reports any other failure. */
@@ -44,18 +51,32 @@ static ac_task_t *shrug(ac_loop_t *loop, ac_result_t *failure, void *self) {
   return ac_ready(loop, ac_ok(0));
 }
 
+/* With megabytes queued in the kernel, a slow reader would look idle for a long time. */
+static void keep_queue_short(const ac_stream_t *stream) {
+  uv_os_fd_t socket = -1;
+  uv_fileno(ac_io_handle(stream), &socket);
+  setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){65536}, sizeof(int));
+}
+
 static ac_task_t *relay(ac_loop_t *loop, ac_result_t *connected, void *data) {
   connection_t *self = data;
   self->up.to = self->down.from = ac_take(connected);
+  keep_queue_short(self->up.to);
+  keep_queue_short(self->down.to);
   ac_task_t *both =
       AC_GATHER(loop, 0, ac_repeat(loop, pump, &self->up), ac_repeat(loop, pump, &self->down));
   return ac_catch(ac_wait_for_idle_ms(both, settings.idle_ms), shrug, self);
 }
 
+static bool dropped_bytes(const pump_t *self) {
+  return self->round == WRITING || self->round == BROKEN;
+}
+
 static void hang_up(void *data) {
   connection_t *self = data;
-  /* A reset, so that neither side takes a broken transfer for a whole one. */
-  if (self->broke || self->up.round == WRITING || self->down.round == WRITING) {
+  /* A reset, so that neither side takes a broken transfer for a whole one. A connection that was
+   * only idle gets a plain close, which is what keep-alive clients expect. */
+  if (self->broke || dropped_bytes(&self->up) || dropped_bytes(&self->down)) {
     ac_reset_on_close(self->up.to);
     ac_reset_on_close(self->down.to);
   }
@@ -99,12 +120,6 @@ static ac_task_t *admit_next(ac_loop_t *loop, ac_result_t *last, void *server) {
 static ac_task_t *dump_on_signal(ac_loop_t *loop, ac_result_t *last, void *catcher) {
   if (last->num == SIGUSR1) ac_dump(loop, stderr);
   return ac_signal_wait(catcher);
-}
-
-/* When a reset fails both directions at once, the second error has no taker, and is no news. */
-static void log_report(const ac_report_t *report, void *data) {
-  if (report->error == UV_ECONNRESET || report->error == UV_EPIPE) return;
-  fprintf(stderr, "proxy: %s: %s\n", report->task, report->message);
 }
 
 static int run_server(ac_loop_t *loop) {
@@ -156,13 +171,14 @@ static void read_settings(int argc, char **argv) {
 
 int main(int argc, char **argv) {
   read_settings(argc, argv);
+  signal(SIGPIPE, SIG_IGN);  /* for the log: streams never raise it */
   struct rlimit descriptors; /* each connection takes two */
   if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){descriptors.rlim_max, descriptors.rlim_max});
   }
   uv_loop_t *uv = uv_default_loop();
   ac_loop_t *loop = NULL;
-  int error = ac_loop_new(uv, &(ac_loop_options_t){.report = log_report}, &loop);
+  int error = ac_loop_new(uv, NULL, &loop);
   if (!error) {
     error = run_server(loop);
     ac_loop_close(loop, NULL, NULL);

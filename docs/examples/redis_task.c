@@ -4,11 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_UNANSWERED = 1000 }; /* a server that has stalled must not fill our memory */
+enum { MAX_ABANDONED = 10000 }; /* a server that has stalled must not fill our memory */
 
 typedef struct {
   redis_t *redis;
-  const char *key;
+  ac_chunk_t key;
+  bool abandoned;
 } command_t;
 
 /* ---- The socket. The libuv adapter of hiredis 0.14 ignores an error on it, and so never learns
@@ -80,7 +81,8 @@ static void on_connect(const redisAsyncContext *context, int status) {
 /* hiredis would block the loop to look up a name, so it is given a number. */
 static ac_task_t *connect_to(ac_loop_t *loop, ac_result_t *resolved, void *data) {
   redis_t *redis = data;
-  if (redis->context) return NULL;
+  /* A lookup may still succeed as the server stops, and then nobody would disconnect. */
+  if (redis->context || ac_cancel_requested(ac_current(loop))) return NULL;
   char ip[INET6_ADDRSTRLEN];
   const ac_addresses_t *addresses = resolved->ptr;
   uv_ip_name((struct sockaddr *)&addresses->at[redis->connects++ % addresses->count], ip,
@@ -110,43 +112,50 @@ static ac_result_t result_of(const redisReply *reply) {
 }
 
 /* hiredis calls this exactly once, with no reply if the connection has gone. */
-static void on_reply(redisAsyncContext *context, void *reply, void *promise) {
-  ((redis_t *)context->data)->unanswered--;
-  ac_settle(promise, ac_cancel_reason(promise) ? ac_cancelled() : result_of(reply));
+static void on_reply(redisAsyncContext *context, void *reply, void *data) {
+  const command_t *command = data;
+  command->redis->abandoned -= command->abandoned;
+  ac_task_t *promise = ac_promise_of(data);
+  ac_settle(promise, command->abandoned || (!reply && ac_cancel_requested(promise))
+                         ? ac_cancelled()
+                         : result_of(reply));
 }
 
 static void start(ac_task_t *promise, void *data) {
   const command_t *command = data;
-  redis_t *redis = command->redis;
-  if (redis->unanswered >= MAX_UNANSWERED) redis_disconnect(redis);
-  /* The %s makes the key one argument, whatever is in it. */
-  if (redis->context &&
-      redisAsyncCommand(redis->context, on_reply, promise, "GET %s", command->key) == REDIS_OK) {
-    redis->unanswered++;
-  } else {
+  redisAsyncContext *context = command->redis->context;
+  /* The %b makes the key one argument, whatever is in it. */
+  if (!context || redisAsyncCommand(context, on_reply, data, "GET %b", command->key.data,
+                                    command->key.size) != REDIS_OK) {
     ac_settle(promise, ac_error(UV_ENOTCONN));
   }
 }
 
 /* A command cannot be taken back, but hiredis has its own copy of the key. */
 static void cancel(ac_task_t *promise, void *data) {
+  command_t *command = data;
+  command->abandoned = true;
   ac_abandon(promise);
+  if (++command->redis->abandoned > MAX_ABANDONED) redis_disconnect(command->redis);
 }
 
-static ac_task_t *send_command(ac_loop_t *loop, ac_result_t *connected, void *command) {
+static ac_task_t *send_command(ac_loop_t *loop, ac_result_t *connected, void *wanted) {
   static const ac_promise_type_t type = {"redis GET", start, cancel, NULL};
-  return ac_promise(loop, &type, command);
+  command_t *command = ac_promise_alloc(loop, &type, sizeof *command); /* it may outlive `wanted` */
+  if (!command) return ac_ready(loop, ac_error(UV_ENOMEM));
+  *command = *(command_t *)wanted;
+  return ac_promise_of(command);
 }
 
-ac_task_t *redis_get(ac_loop_t *loop, redis_t *redis, const char *key) {
-  command_t *command = ac_alloc(loop, sizeof *command);
-  if (!command) return ac_ready(loop, ac_error(UV_ENOMEM));
-  *command = (command_t){redis, key};
+ac_task_t *redis_get(ac_loop_t *loop, redis_t *redis, ac_chunk_t key) {
+  command_t *wanted = ac_alloc(loop, sizeof *wanted);
+  if (!wanted) return ac_ready(loop, ac_error(UV_ENOMEM));
+  *wanted = (command_t){.redis = redis, .key = key};
   ac_task_t *connected =
       redis->context
           ? ac_ready(loop, ac_ok(0))
           : ac_then(ac_resolve(loop, redis->address.host, redis->address.port), connect_to, redis);
-  return ac_defer(ac_then(connected, send_command, command), ac_free, command);
+  return ac_defer(ac_then(connected, send_command, wanted), ac_free, wanted);
 }
 
 void redis_disconnect(redis_t *redis) {

@@ -39,11 +39,18 @@ AC_API AC_MUST_USE ac_task_t *ac_wait_for(ac_task_t *task, double seconds);
 /** ac_wait_for() in milliseconds. */
 AC_API AC_MUST_USE ac_task_t *ac_wait_for_ms(ac_task_t *task, int64_t ms);
 
-/** An ac_wait_for_ms() that starts counting again whenever a step inside it calls ac_progress(). */
+/**
+ * An ac_wait_for_ms() that starts counting again whenever a stream inside it reads or writes some
+ * bytes, or ac_progress() is called.
+ */
 AC_API AC_MUST_USE ac_task_t *ac_wait_for_idle_ms(ac_task_t *task, int64_t ms);
 
-/** From a step: pushes back every idle deadline around it that has not yet fired. */
-AC_API void ac_progress(ac_loop_t *loop);
+/**
+ * Pushes back every idle deadline around a task that has not yet fired.
+ *
+ * @param task  Borrowed: ac_current(), or a promise. NULL is fine.
+ */
+AC_API void ac_progress(ac_task_t *task);
 
 /**
  * The time until the nearest deadline that would cancel `task`, those of tokens included, to pass

@@ -29,6 +29,12 @@ AC_API void ac_io_unref(void *object);
 AC_API AC_MUST_USE ac_task_t *ac_io_close(void *object);
 
 /**
+ * Begins to close `object`, which is borrowed, for callback code that cannot await. Its operations
+ * fail with UV_EBADF, and from here on it does not touch a descriptor or handle that it borrowed.
+ */
+AC_API void ac_io_stop(void *object);
+
+/**
  * The libuv handle underneath, borrowed, to set options or read addresses. Do not start, stop or
  * close it. Its `data` is the program's to use.
  */

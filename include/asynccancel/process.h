@@ -22,16 +22,17 @@ typedef struct {
   const char *const *env; /**< "NAME=value" and then NULL. The default is this process's. */
   const char *cwd;        /**< The default is this process's. */
   bool pipe[3];           /**< Which of stdin, stdout and stderr are streams. Others are shared. */
-  bool own_group;         /**< Stop its descendants with it. It loses the terminal. */
-  unsigned grace_ms;      /**< From SIGTERM to SIGKILL, in real time. Default 2,000. */
-  void *reserved[4];      /**< Leave zero. */
+  bool own_group;    /**< If it has to be stopped, so do its descendants. It loses the terminal. */
+  unsigned grace_ms; /**< From SIGTERM to SIGKILL, in real time. Default 2,000. */
+  void *reserved[4]; /**< Leave zero. */
 } ac_process_options_t;
 
 /** Starts a process. Returns 0 or a libuv code, such as UV_ENOENT. */
 AC_API int ac_process_spawn(ac_loop_t *loop, const ac_process_options_t *options,
                             ac_process_t **process);
 
-/** The pipe to descriptor 0, 1 or 2 of the process, borrowed from it; NULL if it has none. */
+/** The pipe to descriptor 0, 1 or 2 of the process, borrowed from it; NULL if it has none. To end
+ * its input, use ac_write_end(). */
 AC_API ac_stream_t *ac_process_pipe(const ac_process_t *process, int descriptor);
 
 /**
@@ -59,7 +60,7 @@ typedef struct ac_poll ac_poll_t;
 
 /**
  * Watches a socket or a pipe, and makes it non-blocking. Make one for each descriptor, and close
- * it before the descriptor. Returns 0 or a libuv code.
+ * or stop it before the descriptor. Returns 0 or a libuv code.
  */
 AC_API int ac_poll_open(ac_loop_t *loop, uv_os_sock_t descriptor, ac_poll_t **poll);
 

@@ -25,7 +25,7 @@ typedef struct {
  * 3. Abort. The tasks that are left are named in an AC_REPORT_STUCK, and `task` is aborted.
  *
  * It ends as `task` does, in whatever stage. A program with its own signal handlers begins the
- * shutdown by cancelling the token. On cancel: the request goes to `task`, and no stage follows.
+ * shutdown by cancelling the token. On cancel: the request goes to `task`, as in stage 2.
  *
  * @param task      Consumed.
  * @param draining  Borrowed. May be NULL with `on_signals`, if nothing needs to drain.

@@ -23,13 +23,14 @@ typedef struct {
 } ac_chunk_t;
 
 /**
- * Makes a stream of one that the program has. The program must not read from it meanwhile. Its
- * `data` is left alone. The stream may read ahead, and what it has not handed out goes with it.
+ * Makes a stream of one that the program has. The program must not read from it, or wrap it again,
+ * meanwhile. Its `data` is left alone. The stream may read ahead, and what it has not handed out
+ * goes with it.
  *
  * @param loop    The loop that is on the uv loop of `uv`.
  * @param uv      A connected TCP handle, a pipe or a TTY.
  * @param closed  If set, closing the stream closes `uv` and then calls this. If NULL, `uv` is only
- *                borrowed and stays open: close it after the stream has been released.
+ *                borrowed and stays open: close it only after ac_io_stop() or ac_io_close().
  * @param stream  Set to the stream.
  * @return 0, UV_EINVAL or UV_ENOMEM. On failure `uv` is still the program's.
  */
@@ -76,6 +77,8 @@ AC_API AC_MUST_USE ac_task_t *ac_write(ac_stream_t *stream, const void *buffer, 
 
 /**
  * Ends the writing side, after the writes that began before: the peer reads the end of the stream.
+ * After half a message it fails with UV_EPIPE. A one-way pipe gives UV_ENOTSOCK: close that
+ * instead.
  *
  * On cancel: if it is still behind a write, it does not happen. Else it does, unawaited.
  */
@@ -83,7 +86,7 @@ AC_API AC_MUST_USE ac_task_t *ac_write_end(ac_stream_t *stream);
 
 /**
  * Makes the close of a TCP stream a reset, which drops what is unsent, so that the peer cannot
- * take a broken transfer for a whole one. It does nothing to a pipe, or after ac_write_end().
+ * take a broken transfer for a whole one. It does nothing to a pipe.
  */
 AC_API void ac_reset_on_close(ac_stream_t *stream);
 

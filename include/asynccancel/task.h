@@ -63,7 +63,8 @@ AC_API ac_task_t *ac_spawn(ac_task_t *task);
  * Starts a task and hands its result back to callback code.
  *
  * @param task  Consumed. To cancel it later, keep an ac_ref().
- * @param done  Called once, however the task ends. If NULL, an error goes to the report hook.
+ * @param done  Called once, however the task ends. If NULL, an error that no step has seen is
+ * reported.
  * @param data  Passed to `done`.
  */
 AC_API void ac_detach(ac_task_t *task, ac_done_cb done, void *data);
@@ -96,7 +97,7 @@ AC_API bool ac_cancel_because(ac_task_t *task, ac_reason_t reason);
 /**
  * The hard stop, for after a grace period: a cancel that goes through shields and cleanups and
  * cannot be absorbed. Every cleanup step still runs, but its waits end at once, except for
- * promises that cannot be interrupted, such as a close.
+ * promises that cannot be interrupted, such as a close. An ac_repeat() begins no further round.
  *
  * @param task  Borrowed.
  * @return False if `task` is NULL or has ended.

@@ -13,7 +13,7 @@
 AC_BEGIN_DECLS
 
 /** A job on the thread pool. */
-typedef struct ac_work ac_work_t;
+typedef struct ac_job ac_work_t;
 
 /**
  * Runs `job` on the thread pool, and ends with what it returns. On its thread, `job` may make
@@ -28,7 +28,7 @@ AC_API bool ac_work_cancelled(const ac_work_t *work);
 
 /**
  * Opens a file, as uv_fs_open() does. `num` is the descriptor, and it is owned: it is closed
- * unless a step keeps it, with `ac_move(result).num`.
+ * unless a step keeps it, with `ac_move(result).num`. Do that before ac_fs_close().
  */
 AC_API AC_MUST_USE ac_task_t *ac_fs_open(ac_loop_t *loop, const char *path, int flags, int mode);
 
@@ -50,8 +50,9 @@ typedef int (*ac_fs_submit_cb)(uv_loop_t *uv, uv_fs_t *request, uv_fs_cb done, v
  * Any other file operation: `submit` is called when the task starts. The value is the owned
  * uv_fs_t, with its `result`, `statbuf` and `ptr`.
  *
- * An open or a mkstemp gives its descriptor, as ac_fs_open() does. After an opendir, the directory
- * is closed with the request unless you set its `ptr` to NULL.
+ * An open gives its descriptor instead, as ac_fs_open() does. The file of a mkstemp is closed with
+ * the request unless you set its `result` to -1. After an opendir, the directory is closed with the
+ * request unless you set its `ptr` to NULL.
  */
 AC_API AC_MUST_USE ac_task_t *ac_fs(ac_loop_t *loop, ac_fs_submit_cb submit, void *data);
 

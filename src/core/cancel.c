@@ -17,13 +17,25 @@ static AC__INLINE bool reach(ac_loop_t *loop, ac_task_t *task, unsigned flags, a
   return !(task->flags & AC__SHIELDED) || flags & AC__ABORT;
 }
 
-/* A task that is reached before its first step is skipped, unless `spare_new` says that a running
- * step has just made it. One that was spawned is on its own, and is skipped either way. */
-static void walk(ac_loop_t *loop, ac_task_t *root, ac_reason_t reason, bool spare_new) {
+typedef enum {
+  PASSED_ON,   /* by a step, to the task that it has just made */
+  MADE,        /* of a task that has started */
+  MADE_EARLIER /* than the task's first step */
+} origin_t;
+
+/* Whether `task`, which has not started, is to run only its cleanups. */
+static AC__NOINLINE bool is_skipped(const ac_task_t *root, const ac_task_t *task, origin_t origin,
+                                    bool abort) {
+  if (origin == MADE_EARLIER || (task != root && task->awaiter->flags & AC__SKIP)) return true;
+  bool starts_alone =
+      ac__state(task) == AC__SPAWNED || (origin == MADE && !ac__unstarted(task->awaiter));
+  return starts_alone && !(abort && ac__in_cleanup(task)); /* that may be a close */
+}
+
+static void walk(ac_loop_t *loop, ac_task_t *root, ac_reason_t reason, origin_t origin) {
   unsigned flags = AC__CANCEL | AC__RECENT | (reason == AC_REASON_ABORT ? AC__ABORT : 0);
   for (ac_task_t *task = root; task;) {
-    if (AC__UNLIKELY(ac__unstarted(task)) && (!spare_new || ac__state(task) == AC__SPAWNED ||
-                                              (task != root && task->awaiter->flags & AC__SKIP))) {
+    if (AC__UNLIKELY(ac__unstarted(task)) && is_skipped(root, task, origin, flags & AC__ABORT)) {
       ac__set_flags(task, AC__SKIP);
       ac__clear_flags(task, AC__SHIELDED);
     }
@@ -32,13 +44,12 @@ static void walk(ac_loop_t *loop, ac_task_t *root, ac_reason_t reason, bool spar
 }
 
 void ac__request(ac_loop_t *loop, ac_task_t *task, ac_reason_t reason) {
-  /* An abort spares what a running fan has yet to start, since that may be a cleanup's close. */
-  walk(loop, task, reason, reason == AC_REASON_ABORT && !ac__unstarted(task));
+  walk(loop, task, reason, ac__unstarted(task) ? MADE_EARLIER : MADE);
 }
 
 void ac__pass_request(ac_loop_t *loop, const ac_task_t *task, ac_task_t *child) {
   bool held_back = (task->flags & (AC__SHIELDED | AC__ABORT)) == AC__SHIELDED;
-  if (!held_back && ac__state(child) != AC__ENDED) walk(loop, child, task->reason, true);
+  if (!held_back && ac__state(child) != AC__ENDED) walk(loop, child, task->reason, PASSED_ON);
 }
 
 void ac__absorb(ac_task_t *task) {

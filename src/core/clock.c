@@ -32,7 +32,9 @@ static void stamp(ac_loop_t *loop, uint64_t now) {
   /* The wheel must not pass a timer, but the nearer it is to now, the less it has to move them. */
   if (ac__wheel_next(&loop->wheel) > now) ac__wheel_advance(&loop->wheel, now);
   uint64_t start = on_test_clock(loop) ? now : now + 1; /* a real tick is partly gone */
-  ac__wheel_add(&loop->wheel, &clock->instant, now - AC__UNSTAMPED);
+  /* A firing that is queued already would take these before they have had their try. */
+  if (!(clock->firer.flags & AC__QUEUED))
+    ac__wheel_add(&loop->wheel, &clock->instant, now - AC__UNSTAMPED);
   ac__wheel_add(&loop->wheel, &clock->unstamped, start - AC__UNSTAMPED);
 }
 
@@ -48,18 +50,29 @@ int64_t ac__ms_until(const ac_loop_t *loop, uint64_t tick) {
   return tick > now ? (int64_t)((tick - now) / AC__TICKS_PER_MS) : 0;
 }
 
-bool ac__fire_timers(ac_loop_t *loop) {
-  bool fired = false;
-  for (ac__ring_t *due = NULL;
-       loop->clock.armed && (due = ac__wheel_advance(&loop->wheel, loop->clock.passed));) {
+/* All fire before any task runs, so that of nested deadlines the inner finds the outer's request.
+ */
+static ac_task_t *fire_timers(ac_loop_t *loop, ac_task_t *firer, ac_result_t *result) {
+  (void)firer, (void)result;
+  for (ac__ring_t *due = NULL; (due = ac__wheel_advance(&loop->wheel, loop->clock.polled));) {
     while (!ac__ring_empty(due)) {
       ac_task_t *task = AC__CONTAINER(due->next, ac_task_t, timer.link);
       ac__disarm(loop, task);
       task->kind->expire(loop, task);
     }
-    fired = true;
   }
-  return fired;
+  return NULL;
+}
+
+void ac__queue_due_timers(ac_loop_t *loop) {
+  static const ac__kind_t kind = {.name = "timers", .wake = fire_timers};
+  ac__clock_t *clock = &loop->clock;
+  if (!clock->armed || clock->firer.flags & AC__QUEUED ||
+      ac__wheel_next(&loop->wheel) > clock->passed)
+    return;
+  clock->polled = clock->passed;
+  clock->firer = (ac_task_t){.block.state = AC__RUNNING, .kind = &kind};
+  ac__enqueue(loop, &clock->firer);
 }
 
 static void on_alarm(uv_timer_t *alarm) {

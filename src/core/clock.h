@@ -52,9 +52,8 @@ static inline uint64_t ac__rough_ms(const ac_loop_t *loop) {
   return test_clock ? loop->clock.test_ticks / AC__TICKS_PER_MS : uv_now(loop->uv);
 }
 
-/* Fires every timer that had passed before the last poll, all before any task runs, so that of
- * nested deadlines the inner one finds the outer one's request. Returns whether any fired. */
-bool ac__fire_timers(ac_loop_t *loop);
+/* After a poll: the timers that had passed before it will fire once what is ready now has run. */
+void ac__queue_due_timers(ac_loop_t *loop);
 
 /* Ends a batch: stamps its timers and, unless the loop is `busy`, sets the alarm for the next one.
  * Returns whether one has passed already. */

@@ -6,6 +6,7 @@
 
 static void cancel_roots(ac_loop_t *loop, bool only_new) {
   loop->made_at_last_sweep = loop->made;
+  loop->ended_at_next_sweep = loop->ended + (loop->made - loop->ended) / 2;
   for (ac__block_t *block = NULL; (block = ac__pool_next_live(&loop->pool, block));) {
     ac_task_t *task = (ac_task_t *)block;
     if (task->awaiter || (only_new && ac__state(task) != AC__NEW)) continue;
@@ -60,7 +61,10 @@ static void on_handle_closed(uv_handle_t *handle) {
 
 static void go_on_closing(ac_loop_t *loop) {
   if (loop->made != loop->ended) {
-    if (loop->made != loop->made_at_last_sweep) cancel_roots(loop, true);
+    /* A task that is made now and never started is found by a sweep of the whole pool. So that many
+     * slow cleanups are not quadratic, that waits until half of the tasks have ended. */
+    if (loop->made != loop->made_at_last_sweep && loop->ended >= loop->ended_at_next_sweep)
+      cancel_roots(loop, true);
     return;
   }
   while (loop->resources) {

@@ -56,14 +56,12 @@ static void take_turn(uv_check_t *check) {
 
   /* What the poll brought goes first, so that it wins against a deadline. */
   end_yields(loop);
+  ac__queue_due_timers(loop);
   if (loop->ready.first) {
     loop->clock.quiet_turns = 0;
     ac__run_batch(loop);
   }
-  if (ac__fire_timers(loop)) {
-    loop->clock.quiet_turns = 0;
-    ac__run_batch(loop);
-  }
+
   if (loop->after_turn && !loop->ready.first) loop->after_turn(loop);
 
   bool busy = loop->ready.first || loop->yielding.first;

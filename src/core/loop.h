@@ -14,6 +14,8 @@ typedef struct {
   ac__ring_t unstamped, instant; /* the timers set in this batch; the second are for zero ticks */
   size_t armed;
   uint64_t passed; /* the tick at the last reading; a poll comes before it is acted on */
+  uint64_t polled; /* the tick up to which `firer` will fire */
+  ac_task_t firer; /* in the ready queue while timers are due */
   uint64_t test_ticks;
   uint64_t batch_ms; /* roughly now, for dumps */
   unsigned quiet_turns;
@@ -51,13 +53,14 @@ struct ac_loop {
   void (*after_turn)(ac_loop_t *loop); /* set while closing, and called when no task is ready */
   struct ac_link *resources;
   size_t holds; /* what closing waits for, apart from tasks */
-  uint64_t made_at_last_sweep;
+  uint64_t made_at_last_sweep, ended_at_next_sweep;
   unsigned handles_closing;
   unsigned closed_by_program; /* a bit for each handle */
   uv_idle_t sentinel;
   ac_cleanup_cb closed;
   void *closed_data;
 
+  bool has_idle_deadlines;
   size_t names;
   uint64_t report_second;
   unsigned reports_this_second, reports_suppressed;

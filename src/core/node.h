@@ -67,6 +67,14 @@ typedef struct {
   const char *(*describe)(const ac_task_t *task);
 } ac__kind_t;
 
+/* The last four words are shared, by what a task is doing:
+ *
+ *   word  queued  with a result  with a timer  with a step  a fan
+ *   0     next    end_order      timer.link
+ *   1             status, error  timer.link    step         slots
+ *   2             value          timer.when    data         started, count
+ *   3             drop           child         child        waiting
+ */
 struct ac_task {
   ac__block_t block;
   uint32_t refs; /* handles, the awaiter's among them. It is freed when it has none, and ended. */
@@ -116,6 +124,8 @@ struct ac_task {
     };
   };
 };
+
+_Static_assert(sizeof(void *) != 8 || sizeof(ac_task_t) == 64, "a node is one cache line");
 
 /* A leaf with room for one ac_defer(), which saves a node in the commonest case. */
 typedef struct {

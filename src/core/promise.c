@@ -5,7 +5,7 @@
 enum { DATA_OFFSET = (sizeof(ac__promise_t) + AC__GRAIN - 1) / AC__GRAIN * AC__GRAIN };
 
 /* Bits of `phase`. */
-enum { TOLD = 1, SETTLED = 2, ABANDONED = 4, LEFT_BEHIND = 8 };
+enum { TOLD = 1, SETTLED = 2, ABANDONED = 4, QUEUED_TO_END = 8, LEFT_BEHIND = 16 };
 
 static ac__promise_t *promise_of(const ac_task_t *task) {
   return (ac__promise_t *)task;
@@ -32,6 +32,12 @@ static AC__COLD ac_task_t *wake_abandoned(ac_loop_t *loop, ac_task_t *task, ac_r
     ac_unref(task);
     return NULL;
   }
+  /* Only a task from the queue is sure to end at once, and the settle will need its place there. */
+  if (!(task->phase & QUEUED_TO_END)) {
+    task->phase |= QUEUED_TO_END;
+    ac__enqueue(loop, task);
+    return NULL;
+  }
   /* The cleanup runs here, where a settle from inside it still finds the promise in one piece. */
   ac__set_flags(task, AC__QUEUED);
   if (task->flags & AC__DEFERS && !(task->phase & SETTLED)) {
@@ -48,7 +54,7 @@ static AC__COLD ac_task_t *wake_abandoned(ac_loop_t *loop, ac_task_t *task, ac_r
     task->phase |= LEFT_BEHIND;
     task->refs++;
     loop->holds++;
-    ac__end_in_this_slice(loop); /* since its settle will queue it again */
+    ac__end_in_this_slice(loop);
   }
   return ac__end_with(task, result, ac_cancelled());
 }

@@ -35,6 +35,12 @@ void ac__seal(ac_task_t *origin, ac_result_t *error) {
   error->drop = ac__drop_sealed;
 }
 
+ac_result_t ac__without_value(const ac_result_t *result) {
+  ac_result_t left = result->drop == ac__drop_sealed ? ((envelope_t *)result->ptr)->error : *result;
+  (void)ac_move(&left);
+  return left;
+}
+
 void ac__drop_sealed(void *envelope) {
   envelope_t *sealed = envelope;
   ac__report_lost(ac__loop_of_block(&sealed->block), sealed->origin, &sealed->error);

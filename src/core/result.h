@@ -25,6 +25,9 @@ typedef struct ac__outcomes {
 /* Seals `*error`, in the name of `origin`. */
 void ac__seal(ac_task_t *origin, ac_result_t *error);
 
+/* What is left to inspect when `*result` has gone to an awaiter. */
+ac_result_t ac__without_value(const ac_result_t *result);
+
 void ac__drop_sealed(void *envelope);
 void ac__drop_outcomes(void *shown);
 void ac__open_envelopes(ac_result_t *result);

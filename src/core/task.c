@@ -43,8 +43,13 @@ ac_task_t *ac__refuse(ac_task_t *task, unsigned why) {
     ac__set_flags(task, why);
     return task;
   }
-  if (task != loop->no_memory) ac__fail_as_refused(task, &task->result, why);
-  return task;
+  if (task->refs == 1) {
+    ac__fail_as_refused(task, &task->result, why);
+    return task;
+  }
+  if (task == loop->no_memory) return task;
+  ac_unref(task); /* its outcome stays with its other holders */
+  return ac_ready(loop, ac_error(why == AC__INVALID ? UV_EINVAL : UV_ENOMEM));
 }
 
 ac_task_t *ac__refuse_cycle(ac_task_t *task, ac_task_t *next) {

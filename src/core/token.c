@@ -1,5 +1,8 @@
 #include "token.h"
 
+#include <asynccancel/deadline.h>
+
+#include "clock.h"
 #include "task.h"
 
 static AC__INLINE void init_token(ac_loop_t *loop, ac_token_t *token, ac_token_t *parent,
@@ -51,17 +54,49 @@ ac_token_t *ac_token_ref(ac_token_t *token) {
   return token;
 }
 
-void ac__drop_token_deadline(ac_token_t *token) {
-  ac_cancel(token->deadline);
-  ac_unref(token->deadline);
+/* ---- A deadline is a node that is only a timer. It is no task, so closing the loop neither
+ * cancels it nor waits for it, and a cleanup can rely on it. ---- */
+
+static void drop_deadline(ac_token_t *token) {
+  ac__disarm(token->loop, token->deadline);
+  ac__pool_free(&token->deadline->block);
   token->deadline = NULL;
+  ac__wake_loop(token->loop); /* so that its alarm does not keep the loop alive */
 }
+
+typedef struct {
+  ac_task_t node;
+  ac_token_t *token;
+} deadline_t;
+
+static void expire(ac_loop_t *loop, ac_task_t *node) {
+  (void)loop;
+  ac_token_cancel_because(((deadline_t *)node)->token, AC_REASON_DEADLINE);
+}
+
+void ac_token_cancel_after_ms(ac_token_t *token, int64_t ms) {
+  static const ac__kind_t kind = {.expire = expire};
+  if (!token || reason_of(token)) return;
+  if (token->deadline) drop_deadline(token);
+  if (ms == AC_FOREVER || token->loop->state == AC__CLOSED) return;
+  deadline_t *deadline = ac__pool_take(&token->loop->pool, sizeof *deadline);
+  if (!deadline) {
+    ac_token_cancel_because(token, AC_REASON_DEADLINE);
+    return;
+  }
+  *deadline = (deadline_t){{.block = deadline->node.block, .kind = &kind}, token};
+  token->deadline = &deadline->node;
+  ac__arm(token->loop, token->deadline, ac__ticks_of_ms(ms));
+  ac__wake_loop(token->loop);
+}
+
+/* ---- Releasing ---- */
 
 static AC__NOINLINE void free_with_ancestors(ac_token_t *token) {
   do {
     ac_token_t *parent = token->parent;
     if (token->link.prev) ac_link_remove(&token->link);
-    if (token->deadline) ac__drop_token_deadline(token);
+    if (token->deadline) drop_deadline(token);
     ac__pool_free(&token->block);
     token = parent;
   } while (token && --token->head.refs == 0);
@@ -137,7 +172,7 @@ extern inline void ac_link_push(struct ac_link **head, struct ac_link *link);
 extern inline void ac_link_remove(struct ac_link *link);
 
 void ac_token_schedule_hooks(ac_token_t *token) {
-  if (!token) ac__fatal("ac_token_on_cancel needs a token and a cleanup");
+  if (!token) ac__fatal("ac_token_on_cancel was given no token or no cleanup");
   ac_loop_t *loop = token->loop;
   make_due(loop, token, &loop->due_tokens); /* the newest, and before any ancestor's */
   if (loop->state == AC__CLOSED) run_hooks_without_loop(token);
@@ -147,8 +182,8 @@ void ac_token_schedule_hooks(ac_token_t *token) {
 
 static void fire(ac_loop_t *loop, ac_token_t *token, ac_reason_t reason) {
   if (token->link.prev) ac_link_remove(&token->link);
-  if (token->head.hooks) make_due(loop, token, loop->due_tokens_end);
-  if (token->deadline) ac__drop_token_deadline(token);
+  make_due(loop, token, loop->due_tokens_end); /* with no hook too: one may yet be added */
+  if (token->deadline) drop_deadline(token);
   while (token->bindings) {
     ac__binding_t *binding = AC__CONTAINER(token->bindings, ac__binding_t, link);
     ac_link_remove(&binding->link);
@@ -181,7 +216,7 @@ void ac_token_cancel(ac_token_t *token) {
 }
 
 bool ac__init_tokens(ac_loop_t *loop) {
-  static const ac__kind_t runner = {.name = "token cleanups", .wake = run_hooks};
+  static const ac__kind_t runner = {.name = "a token's cleanup", .wake = run_hooks};
   loop->hook_runner = (ac_task_t){.block.state = AC__RUNNING, .kind = &runner};
   loop->due_tokens_end = &loop->due_tokens;
   loop->cancelled_token = ac__pool_take(&loop->pool, sizeof(ac_token_t));

@@ -16,7 +16,7 @@ struct ac_token {
   ac_token_t *parent;
   struct ac_link link; /* among its siblings; once cancelled, `next` is for the due tokens */
   struct ac_link *children, *bindings;
-  ac_task_t *deadline; /* the task that will cancel it, which holds no reference */
+  ac_task_t *deadline; /* the timer that will cancel it */
   atomic_uchar reason;
   bool due;
 };
@@ -30,7 +30,5 @@ typedef struct {
 
 /* False if there is no memory. */
 bool ac__init_tokens(ac_loop_t *loop);
-
-void ac__drop_token_deadline(ac_token_t *token);
 
 #endif

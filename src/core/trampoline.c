@@ -57,8 +57,7 @@ static AC__INLINE ac_task_t *deliver(ac_loop_t *loop, ac_task_t *task, ac_task_t
   if (!task->kind->hear) task->child = NULL;
   if (AC__UNLIKELY(child->refs > 1)) {
     child->awaiter = NULL;
-    child->result = *result;
-    (void)ac_move(&child->result);
+    child->result = ac__without_value(result);
   }
   if (AC__UNLIKELY(task->flags & AC__SKIP) && !(child->flags & (AC__SKIP | AC__REFUSED)) &&
       !(task->flags & AC__CLEANING)) {
@@ -137,7 +136,8 @@ static AC__INLINE void run_ready(ac_loop_t *loop, bool one) {
 static AC__COLD void run_timed(ac_loop_t *loop) {
   while (loop->ready.first && loop->ended + OVERRUN_LINKS < loop->slice_end) {
     char name[AC__NAME_SIZE] = "a token's cleanup";
-    if (loop->ready.first != &loop->hook_runner) ac__full_name(loop->ready.first, name);
+    if (loop->ready.first != &loop->hook_runner && loop->ready.first != &loop->clock.firer)
+      ac__full_name(loop->ready.first, name);
     uint64_t began = uv_hrtime();
     run_ready(loop, true);
     if (uv_hrtime() - began < SLOW_CALLBACK_MS * UINT64_C(1000000)) continue;

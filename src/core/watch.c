@@ -115,21 +115,17 @@ ac_task_t *ac_watch(ac_task_t *task) {
 
 enum { OUTLASTS, STANDS_IN };
 
-static ac_task_t *wake_outlast(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
-  (void)loop;
+static ac_task_t *outlast(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+  if (!ac_ended(watched_by(task))) { /* not yet, or it is a group that has taken a late child */
+    if (!ac__waits_for(watched_by(task), task)) {
+      join_audience(loop, task, true);
+      return NULL;
+    }
+    ac_report(task, AC_REPORT_DEADLOCK, "deadlock: it awaits a task that waits for it");
+  }
   *result = ac_ok(0);
   if (task->phase == STANDS_IN) ac__fail_with(task, result, UV_EBUSY);
   return stop_watching(task);
-}
-
-static ac_task_t *start_outlast(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
-  if (ac_ended(watched_by(task))) return wake_outlast(loop, task, result);
-  if (ac__waits_for(watched_by(task), task)) {
-    ac_report(task, AC_REPORT_DEADLOCK, "deadlock: it awaits a task that waits for it");
-    return wake_outlast(loop, task, result);
-  }
-  join_audience(loop, task, true);
-  return NULL;
 }
 
 static const char *describe_outlast(const ac_task_t *task) {
@@ -137,8 +133,7 @@ static const char *describe_outlast(const ac_task_t *task) {
 }
 
 ac_task_t *ac__outlast(ac_task_t *task) {
-  static const ac__kind_t kind = {
-      .start = start_outlast, .wake = wake_outlast, .describe = describe_outlast};
+  static const ac__kind_t kind = {.start = outlast, .wake = outlast, .describe = describe_outlast};
   watcher_t *watcher =
       (watcher_t *)ac__new_vital_task(ac__loop_of(task), &kind, sizeof *watcher, 0);
   ac__clear_flags(&watcher->task, AC__NO_MEMORY); /* it has nothing to give up */
@@ -155,7 +150,7 @@ ac_task_t *ac__stand_in(ac_task_t *task) {
 
 /* It recurses once for each second awaiter on the way, and a correct program has none. */
 bool ac__waits_for(const ac_task_t *waiter, const ac_task_t *task) { /* NOLINT(misc-no-recursion) */
-  /* Going down from `waiter` in step stops the climb early, so a deep tree is not quadratic. */
+  /* Walking the tree of `waiter` in step stops the climb early, so a deep tree is not quadratic. */
   for (const ac_task_t *below = waiter; task; task = task->awaiter) {
     if (task == waiter) return true;
     if (task->flags & AC__WATCHED) {
@@ -166,10 +161,9 @@ bool ac__waits_for(const ac_task_t *waiter, const ac_task_t *task) { /* NOLINT(m
       }
     }
     if (ac_ended(below)) return false;
-    if (below->kind->hear) continue;
-    const ac_task_t *child = ac__child_after(below, NULL);
-    if (!child && below->kind->start != start_outlast) return false;
-    if (child) below = child;
+    if (below->kind->start == outlast) continue; /* only the climb can tell */
+    below = ac__next_in_tree(waiter, below, true);
+    if (!below) return false;
   }
   return false;
 }

@@ -90,7 +90,7 @@ static void dump_tree(const ac_task_t *root, ac_line_cb emit, void *data) {
     for (;; task = child) {
       child = ac__child_after(task, NULL);
       /* The wrappers of ac_detach and groups are the library's own, and would only be noise. */
-      if (!child || task->kind->wake != ac__await_child) add_task(&line, task);
+      if (!child || task->kind->start || task->kind->wake != ac__await_child) add_task(&line, task);
       if (!child || task->kind->hear) break;
     }
     emit(line.text, data);

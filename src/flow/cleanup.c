@@ -36,6 +36,7 @@ static ac_task_t *resume_finally(ac_loop_t *loop, ac_task_t *task, ac_task_t *ch
     return task;
   }
   if (task->phase == ON_CANCEL && result->status != AC_CANCELLED) return task;
+  ac__set_flags(task, AC__SHIELDED); /* already, for ac_time_left_ms in the step */
   ac_task_t *next = ac__run_step(loop, task, task->step, task->data, result);
   if (!next) return task;
   ac__begin_cleanup(task, cleanup, result);

@@ -55,14 +55,22 @@ static ac_task_t *end_part(ac_loop_t *loop, coroutine_t *self, ac_result_t *resu
 }
 
 static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result) {
-  (void)child;
   coroutine_t *self = (coroutine_t *)task;
   ac_result_clear(&self->co.result);
   bool goes_on = self->co.asks == AC_CO_AWAIT
                      ? result->status == AC_OK
                      : self->co.asks == AC_CO_TRY && result->status != AC_CANCELLED;
+  /* A wait that could not be made has ended already, so it takes no request and no time. Trying it
+   * in a loop must still be stoppable, and let others run. */
+  bool unmade = child == loop->no_memory;
+  if (AC__UNLIKELY(unmade) &&
+      (task->flags & AC__ABORT || (task->flags & (AC__CANCEL | AC__CLEANING)) == AC__CANCEL))
+    goes_on = false;
   ac_task_t *next = goes_on ? advance(loop, self, result) : NULL;
-  return next ? next : end_part(loop, self, result);
+  if (!next) return end_part(loop, self, result);
+  if (AC__LIKELY(!unmade) || next != loop->no_memory || ac__spend_slice(loop)) return next;
+  ac__enqueue(loop, task);
+  return NULL;
 }
 
 static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
@@ -71,9 +79,15 @@ static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
 }
 
 ac_task_t *ac_coroutine(ac_loop_t *loop, ac_coroutine_cb function, const void *state, size_t size) {
-  static const ac__kind_t kind = {.name = "coroutine", .start = start, .resume = resume};
+  static const ac__kind_t kind = {
+      .name = "coroutine", .start = start, .wake = ac__await_child, .resume = resume};
   if (!function || size > PTRDIFF_MAX) return ac_ready(loop, ac_error(UV_EINVAL));
-  coroutine_t *self = (coroutine_t *)ac__new_vital_task(loop, &kind, sizeof *self + size, 0);
+  /* A state that was handed over may hold what its cleanup must free. */
+  size_t whole = sizeof(coroutine_t) + size;
+  coroutine_t *self = (coroutine_t *)(state ? ac__new_vital_task(loop, &kind, whole, 0)
+                                            : ac__new_task(loop, &kind, whole, 0));
+  if (!self) return ac__no_memory(loop);
+
   self->task.child = NULL;
   self->function = function;
   self->co = (ac_co_t){.loop = loop, .line = AC_CO_START, .asks = AC_CO_AWAIT};

@@ -108,13 +108,16 @@ ac_task_t *ac_wait_for_idle_ms(ac_task_t *task, int64_t ms) {
   idle_t *idle = (idle_t *)ac__wrap(task, &kind, sizeof *idle);
   if (!idle) return ac__refuse(task, AC__NO_MEMORY);
   idle->task.timer.when = idle->ticks = ac__ticks_of_ms(ms);
+  ac__loop_of(&idle->task)->has_idle_deadlines = true;
   return &idle->task;
 }
 
-void ac_progress(ac_loop_t *loop) {
-  for (ac_task_t *task = ac_current(loop); task; task = task->awaiter) {
+void ac_progress(ac_task_t *task) {
+  ac_loop_t *loop = task ? ac__loop_of(task) : NULL;
+  for (; loop && loop->has_idle_deadlines && task; task = task->awaiter) {
     if (!(task->flags & AC__ARMED) || task->kind->name != idle_name) continue;
     ac__disarm(loop, task);
     ac__arm(loop, task, ((idle_t *)task)->ticks);
+    ac__wake_loop(loop);
   }
 }

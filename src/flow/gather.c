@@ -55,7 +55,7 @@ static ac_task_t *start_many(ac_loop_t *loop, ac_task_t *fan, ac_result_t *resul
 /* ---- With no memory for slots, the children are cancelled at once and found through the pool ----
  */
 
-static ac_task_t *orphan_after(const ac_task_t *fan, const ac_task_t *child) {
+static ac_task_t *slotless_child_after(const ac_task_t *fan, const ac_task_t *child) {
   const ac__pool_t *pool = &ac__loop_of(fan)->pool;
   ac_task_t *next = (ac_task_t *)child;
   do {
@@ -64,23 +64,23 @@ static ac_task_t *orphan_after(const ac_task_t *fan, const ac_task_t *child) {
   return next;
 }
 
-static ac_task_t *wake_orphanage(ac_loop_t *loop, ac_task_t *fan, ac_result_t *result) {
+static ac_task_t *wake_slotless(ac_loop_t *loop, ac_task_t *fan, ac_result_t *result) {
   (void)loop;
   return ac__was_last((ac__fan_t *)fan) ? ac__end_with(fan, result, ac_cancelled()) : NULL;
 }
 
-static ac_task_t *hear_orphanage(ac_loop_t *loop, ac_task_t *fan, ac_task_t *child,
-                                 ac_result_t *result) {
+static ac_task_t *hear_slotless(ac_loop_t *loop, ac_task_t *fan, ac_task_t *child,
+                                ac_result_t *result) {
   (void)child;
   ac__discard(result);
-  return wake_orphanage(loop, fan, result);
+  return wake_slotless(loop, fan, result);
 }
 
 static AC__COLD ac_task_t *fail_for_memory(ac_loop_t *loop, ac_task_t *const *tasks, size_t count) {
   static const ac__kind_t kind = {.name = "gather without memory",
-                                  .wake = wake_orphanage,
-                                  .hear = hear_orphanage,
-                                  .child_after = orphan_after};
+                                  .wake = wake_slotless,
+                                  .hear = hear_slotless,
+                                  .child_after = slotless_child_after};
   size_t live = 0;
   for (size_t i = 0; i < count; i++) {
     ac__require_same_loop(loop, tasks[i]);

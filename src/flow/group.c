@@ -1,12 +1,12 @@
 /* A group is a fan that runs from birth. Each child is wrapped in a member, which is its place in
- * the list. The group ends when it is empty and sealed: joined, or stopped. */
+ * the list. The group ends when it is empty, once it has been joined or stopped. */
 #include <asynccancel/group.h>
 
 #include "core/watch.h"
 #include "fan.h"
 
 /* Bits of the group's `phase`. */
-enum { SEALED = AC__FAN_PHASES, KEEPS_GOING = AC__FAN_PHASES << 1 };
+enum { MAY_END = AC__FAN_PHASES, KEEPS_GOING = AC__FAN_PHASES << 1 };
 
 /* A member's `phase`. */
 enum { CHILD, BODY };
@@ -105,9 +105,9 @@ static void fill_places(ac_loop_t *loop, ac_group_t *group) {
   offer_room(loop, group);
 }
 
-static void seal(ac_loop_t *loop, ac_task_t *task) {
+static void let_end(ac_loop_t *loop, ac_task_t *task) {
   ac_group_t *group = group_of(task);
-  task->phase |= SEALED;
+  task->phase |= MAY_END;
   ac_task_t *first = member_after(task, NULL);
   if (first && first->phase == BODY && ac__state(first) == AC__NEW) launch(loop, first);
   fill_places(loop, group);
@@ -118,6 +118,10 @@ static ac_task_t *end_if_empty(ac_loop_t *loop, ac_task_t *task, ac_result_t *re
   ac_group_t *group = group_of(task);
   if (group->fan.task.waiting) return NULL;
   if (!ac__take_best(&group->fan, result)) *result = ac_ok(0);
+  /* With no join, nobody else will hear why it stopped. */
+  bool failed = result->status == AC_ERROR || result->status == AC_TIMEOUT;
+  if (failed && !(task->flags & AC__CLAIMED) && result->drop != ac__drop_sealed)
+    ac__seal(task, result);
   task->phase |= AC__STOPPING; /* for whatever is added from now on */
   offer_room(loop, group);
   ac__end_in_this_slice(loop); /* before anything is added */
@@ -135,15 +139,15 @@ static ac_task_t *hear_group(ac_loop_t *loop, ac_task_t *task, ac_task_t *member
     ac__discard(result);
   }
   fill_places(loop, group);
-  return ac__was_last(&group->fan) && task->phase & SEALED ? end_if_empty(loop, task, result)
-                                                           : NULL;
+  return ac__was_last(&group->fan) && task->phase & MAY_END ? end_if_empty(loop, task, result)
+                                                            : NULL;
 }
 
 ac_group_t *ac_group_new(ac_loop_t *loop, size_t limit, unsigned flags) {
   static const ac__kind_t kind = {.name = "group",
                                   .wake = end_if_empty,
                                   .hear = hear_group,
-                                  .interrupt = seal,
+                                  .interrupt = let_end,
                                   .child_after = member_after};
   ac_task_t *task = ac__new_vital_task(loop, &kind, sizeof(ac_group_t), AC__STARTED_INSIDE);
   ac_group_t *group = group_of(task);
@@ -229,7 +233,8 @@ void ac_group_add(ac_group_t *group, ac_task_t *task) {
 
 static ac_task_t *start_join(ac_loop_t *loop, ac_task_t *join, ac_result_t *result) {
   (void)result;
-  if (join->phase == SEALED && !ac_ended(join->child)) seal(loop, join->child);
+  bool is_first = join->phase; /* else the child is a stand-in */
+  if (is_first && !ac_ended(join->child)) let_end(loop, join->child);
   return join->child;
 }
 
@@ -246,11 +251,11 @@ ac_task_t *ac_group_join(ac_group_t *group, ac_task_t *body) {
     member->phase = BODY;
     ac__ring_append(group->members.next, &member->peers);
     cancel_if_stopped(loop, group, member);
-    if (is_stopped(group)) seal(loop, task);
+    if (is_stopped(group)) let_end(loop, task);
   }
   ac_task_t *join = ac__wrap(task, &kind, sizeof *join);
   if (!join) return ac__refuse(task, AC__NO_MEMORY);
-  if (first) join->phase = SEALED;
+  join->phase = first;
   return join;
 }
 

@@ -1,5 +1,5 @@
-/* Where tokens meet tasks: binding a task, waiting for a token, and a token's deadline. */
-#include <asynccancel/deadline.h>
+/* Where tokens meet tasks: binding a task, and waiting for a token. */
+
 #include <asynccancel/promise.h>
 
 #include "core/clock.h"
@@ -75,39 +75,4 @@ ac_task_t *ac_token_wait(ac_token_t *token) {
   if (!wait) return ac__no_memory(loop);
   wait->token = ac_token_ref(token);
   return ac_promise_of(wait);
-}
-
-/* ---- A token's deadline: a sleep that fires the token as it expires, in step with other timers.
- * The token cancels it before being freed, so it needs no reference. ---- */
-
-typedef struct {
-  ac_task_t task;
-  ac_token_t *token;
-} token_timer_t;
-
-static void expire_timer(ac_loop_t *loop, ac_task_t *task) {
-  (void)loop;
-  ac_token_cancel_because(((token_timer_t *)task)->token, AC_REASON_DEADLINE);
-}
-
-void ac_token_cancel_after_ms(ac_token_t *token, int64_t ms) {
-  static const ac__kind_t kind = {.name = "token deadline",
-
-                                  .expire = expire_timer};
-  if (!token || ac_token_is_cancelled(token)) return;
-  ac_loop_t *loop = token->loop;
-  ac__drop_token_deadline(token);
-  uint64_t ticks = ac__ticks_of_ms(ms);
-  if (ticks == AC__NEVER || loop->state != AC__OPEN) return;
-  token_timer_t *timer = (token_timer_t *)ac__new_task(loop, &kind, sizeof *timer, 0);
-  if (!timer) {
-    ac_token_cancel_because(token, AC_REASON_DEADLINE);
-    return;
-  }
-  timer->token = token;
-  timer->task.since_ms = ac__rough_ms(loop);
-  token->deadline = &timer->task;
-  ac__set_state(&timer->task, AC__RUNNING);
-  ac__arm(loop, &timer->task, ticks);
-  ac__wake_loop(loop);
 }

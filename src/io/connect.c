@@ -44,7 +44,7 @@ static void start(ac_task_t *promise, void *data) {
 
 static void cancel(ac_task_t *promise, void *attempt) {
   (void)promise;
-  ac__io_stop(&((attempt_t *)attempt)->stream->io);
+  ac_io_stop(&((attempt_t *)attempt)->stream->io);
 }
 
 static void release(void *attempt) {

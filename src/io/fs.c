@@ -27,6 +27,7 @@ static void drop_descriptor(void *descriptor) {
 
 static void drop_request(void *data) {
   uv_fs_t *request = data;
+  if (request->fs_type == UV_FS_MKSTEMP && request->result > 0) close_now((uv_file)request->result);
   if (request->fs_type == UV_FS_OPENDIR && request->ptr) {
     uv_fs_t closing;
     uv_fs_closedir(NULL, &closing, request->ptr, NULL);
@@ -36,15 +37,41 @@ static void drop_request(void *data) {
   ac_free(request);
 }
 
-static ac_result_t value_of(fs_t *fs) {
+/* libuv frees a readdir's names through its directory, which may be closed or read again before the
+ * value is dropped. So the request gets a copy. */
+typedef struct {
+  uv_dir_t directory;
+  uv_dirent_t entries[];
+} listing_t;
+
+static void drop_listing(void *request) {
+  void *listing = ((uv_fs_t *)request)->ptr;
+  drop_request(request);
+  ac_free(listing);
+}
+
+static bool copy_listing(ac_loop_t *loop, uv_fs_t *request) {
+  size_t size = (size_t)request->result * sizeof(uv_dirent_t);
+  listing_t *listing = ac_alloc(loop, sizeof *listing + size);
+  if (!listing) return false;
+  memcpy(listing->entries, ((uv_dir_t *)request->ptr)->dirents, size);
+  listing->directory = (uv_dir_t){.dirents = listing->entries, .nentries = (size_t)request->result};
+  request->ptr = listing;
+  return true;
+}
+
+static ac_result_t value_of(ac_loop_t *loop, fs_t *fs) {
   uv_fs_t *request = fs->request;
-  if (request->fs_type == UV_FS_OPEN || request->fs_type == UV_FS_MKSTEMP) {
+  if (request->fs_type == UV_FS_OPEN) {
     return ac_ok_ptr((void *)(intptr_t)request->result,
                      drop_descriptor); /* NOLINT(performance-no-int-to-ptr) */
   }
   if (fs->data == fs) return ac_ok((int64_t)fs->done);
+  bool lists = request->fs_type == UV_FS_READDIR && request->result > 0;
+  if (lists && !copy_listing(loop, request)) return ac_error(UV_ENOMEM);
+  if (request->fs_type == UV_FS_READDIR && !lists) request->ptr = NULL;
   fs->request = NULL;
-  return ac_ok_ptr(request, drop_request);
+  return ac_ok_ptr(request, lists ? drop_listing : drop_request);
 }
 
 static void on_done(uv_fs_t *request);
@@ -64,7 +91,7 @@ static void on_done(uv_fs_t *request) {
   }
   fs->done += (size_t)request->result;
   if (!fs->writes || fs->done >= fs->size) {
-    ac_settle(promise, value_of(fs));
+    ac_settle(promise, value_of(ac_task_loop(promise), fs));
   } else if (ac_cancel_requested(promise) || !request->result) {
     ac_settle(promise, ac__counted(ac_error(request->result ? UV_ECANCELED : UV_EIO), fs->done));
   } else {
@@ -85,7 +112,9 @@ static void start(ac_task_t *promise, void *data) {
 
 static void cancel(ac_task_t *promise, void *fs) {
   (void)promise;
-  uv_cancel((uv_req_t *)((fs_t *)fs)->request);
+  uv_fs_t *request = ((fs_t *)fs)->request;
+  if (request->fs_type != UV_FS_CLOSE && request->fs_type != UV_FS_CLOSEDIR)
+    uv_cancel((uv_req_t *)request);
 }
 
 static void release(void *data) {

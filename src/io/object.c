@@ -18,15 +18,11 @@ void ac__io_attach(ac__io_t *io, void *handle) {
   io->open_handles++;
 }
 
-static void stop_for_loop(void *io) {
-  ac__io_stop(io);
-}
-
 void ac__io_open(ac__io_t *io, void *handle) {
   io->handle = handle;
   ac__io_attach(io, handle);
   uv_unref(handle);
-  ac_resource_opened(io->loop, &io->on_loop, stop_for_loop, io);
+  ac_resource_opened(io->loop, &io->on_loop, ac_io_stop, io);
 }
 
 static void free_if_unused(ac__io_t *io) {
@@ -94,8 +90,9 @@ void ac__io_close_handle(ac__io_t *io, void *handle, void *memory) {
   }
 }
 
-void ac__io_stop(ac__io_t *io) {
-  if (io->closing) return;
+void ac_io_stop(void *object) {
+  ac__io_t *io = object;
+  if (!io || io->closing) return;
   io->closing = true;
   io->open_handles++; /* so that it outlives the call */
   io->type->stop(io);
@@ -110,7 +107,7 @@ void ac__io_await_close(ac__io_t *io, ac__closer_t *closer, int error) {
   }
   closer->next = io->closers;
   io->closers = closer;
-  ac__io_stop(io);
+  ac_io_stop(io);
 }
 
 void *ac_io_ref(void *object) {
@@ -124,7 +121,7 @@ void ac_io_unref(void *object) {
   if (io->closing) {
     free_if_unused(io);
   } else {
-    ac__io_stop(io);
+    ac_io_stop(io);
   }
 }
 

@@ -54,9 +54,6 @@ void ac__io_on_closed(uv_handle_t *handle);
 /* Counts a handle as closed that has been let go in another way. */
 void ac__io_forget_handle(ac__io_t *io);
 
-/* Begins to close the object, once. */
-void ac__io_stop(ac__io_t *io);
-
 /* Stops the object, and settles `closer`, which is at the start of its promise's data, once that is
  * done. */
 void ac__io_await_close(ac__io_t *io, ac__closer_t *closer, int error);

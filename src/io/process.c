@@ -7,15 +7,17 @@
 #define SIGKILL 9 /* as libuv has it on Windows */
 #endif
 
-enum { DEFAULT_GRACE_MS = 2000, PIPES = 3 };
+enum { DEFAULT_GRACE_MS = 2000, GROUP_CHECK_MS = 5, PIPES = 3 };
 
 struct ac_process {
   ac__io_t io;
   ac__waiter_t waiters;
   ac_stream_t *pipes[PIPES];
-  bool running, terminating, own_group;
+  bool running; /* it, or while it is being stopped, any of its group */
+  bool reaped, terminating, own_group;
+  uint64_t kill_at_ms;
   unsigned grace_ms;
-  int64_t status;
+  ac_result_t outcome;
   uv_process_t uv;
   uv_timer_t grace;
 };
@@ -23,13 +25,29 @@ struct ac_process {
 /* Once it has been reaped, its number may be another's. */
 static void send_signal(ac_process_t *process, int number) {
   if (!process->running) return;
-  if (!process->own_group || uv_kill(-process->uv.pid, number) != 0) {
-    uv_process_kill(&process->uv, number);
-  }
+  if (number == SIGKILL) process->kill_at_ms = 0;
+  bool reached_group = process->own_group && uv_kill(-process->uv.pid, number) == 0;
+  if (!reached_group && !process->reaped) uv_process_kill(&process->uv, number);
 }
 
-static void on_grace_over(uv_timer_t *timer) {
-  send_signal(ac__io_of(timer), SIGKILL);
+static void close_handles(ac_process_t *process) {
+  ac__io_close_handle(&process->io, &process->grace, NULL);
+  ac__io_close_handle(&process->io, &process->uv, NULL);
+}
+
+static void note_end(ac_process_t *process) {
+  process->running = false;
+  uv_timer_stop(&process->grace);
+  while (!ac__line_is_empty(&process->waiters)) ac__serve(process->waiters.next, process->outcome);
+  if (process->io.closing) close_handles(process);
+}
+
+/* Descendants give no callback, so they are looked for. Their group keeps its number meanwhile. */
+static void on_grace_timer(uv_timer_t *timer) {
+  ac_process_t *process = ac__io_of(timer);
+  if (!process->reaped || uv_now(timer->loop) >= process->kill_at_ms) send_signal(process, SIGKILL);
+  if (process->reaped && (!process->kill_at_ms || uv_kill(-process->uv.pid, 0) != 0))
+    note_end(process);
 }
 
 static void terminate(ac_process_t *process) {
@@ -38,34 +56,27 @@ static void terminate(ac_process_t *process) {
   send_signal(process, SIGTERM);
   uv_ref(process->io.handle);
   uv_update_time(process->uv.loop);
-  uv_timer_start(&process->grace, on_grace_over, process->grace_ms, 0);
-}
-
-static void close_handles(ac_process_t *process) {
-  ac__io_close_handle(&process->io, &process->grace, NULL);
-  ac__io_close_handle(&process->io, &process->uv, NULL);
-}
-
-static void note_exit(ac_process_t *process, ac_result_t outcome) {
-  process->running = false;
-  process->status = outcome.num;
-  uv_timer_stop(&process->grace);
-  while (!ac__line_is_empty(&process->waiters)) ac__serve(process->waiters.next, outcome);
-  if (process->io.closing) close_handles(process);
+  process->kill_at_ms = uv_now(process->uv.loop) + process->grace_ms;
+  uv_timer_start(&process->grace, on_grace_timer, process->grace_ms, 0);
 }
 
 static void on_exit_of(uv_process_t *uv, int64_t status, int signal_number) {
   ac_process_t *process = ac__io_of(uv);
-  /* A group keeps its number while it has members, and these would outlive the grace period. */
-  if (process->terminating && process->own_group) uv_kill(-uv->pid, SIGKILL);
-  note_exit(process, ac_ok(signal_number ? -signal_number : status));
+  process->reaped = true;
+  process->outcome = ac_ok(signal_number ? -signal_number : status);
+  if (process->terminating && process->own_group) {
+    uv_timer_start(&process->grace, on_grace_timer, 0, GROUP_CHECK_MS);
+  } else {
+    note_end(process);
+  }
 }
 
 /* If the program has closed the handle, as with uv_walk, no exit will ever be heard of. */
 static void give_up_if_closed(ac_process_t *process) {
   if (!process->running || !uv_is_closing(process->io.handle)) return;
   send_signal(process, SIGKILL);
-  note_exit(process, ac_error(UV_EBADF));
+  process->outcome = ac_error(UV_EBADF);
+  note_end(process);
 }
 
 static void stop(ac__io_t *io) {
@@ -160,7 +171,7 @@ static void start_wait(ac_task_t *promise, void *data) {
   ac__waiter_t *waiter = data;
   ac_process_t *process = waiter->object;
   if (!process->running) {
-    ac_settle(promise, ac_ok(process->status));
+    ac_settle(promise, process->outcome);
     return;
   }
   ac__join_line(&process->waiters, waiter);

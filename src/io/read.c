@@ -84,6 +84,7 @@ static bool find_answer(read_t *read, ac_result_t *answer) {
   static const ac_chunk_t end_of_stream = {"", 0};
   if (answer_from_inbox(read, answer)) return true;
   int error = read->stream->read_error;
+  if (error == UV_EOF && read->stream->stolen_error) error = read->stream->stolen_error;
   if (error != UV_EOF || unread_size(read->stream)) {
     *answer = ac_error(error);
   } else {
@@ -144,6 +145,12 @@ static void pause_reading(ac_stream_t *stream) {
 
 static void on_read(uv_stream_t *uv, ssize_t size, const uv_buf_t *buffer) {
   ac_stream_t *stream = ac__io_of(uv);
+  /* libuv 1.44 takes a hang-up after a short read for the end, without reading. There
+   * may be more bytes, or a reset. */
+  if (size == UV_EOF && !buffer->base && uv_read_stop(uv) == 0 &&
+      uv_read_start(uv, on_alloc, on_read) == 0)
+    return;
+  if (size > 0) ac_progress(ac_promise_of(stream->reader));
   if (size > 0 && !stream->inbox) {
     finish(stream, ac_ok(size));
     return;
@@ -170,10 +177,12 @@ static int wait_for_bytes(read_t *read) {
 
 static void start(ac_task_t *promise, void *data) {
   read_t *read = data;
+  ac_stream_t *stream = read->stream;
+  if (stream->reader && ac_cancel_requested(ac_promise_of(stream->reader)))
+    finish(stream, ac_cancelled());
   ac_result_t answer = ac_ok(0);
-  int error = ac__io_is_closed(&read->stream->io) ? UV_EBADF
-              : read->stream->reader              ? UV_EALREADY
-                                                  : 0;
+  int error = stream->reader ? UV_EALREADY : 0;
+  if (ac__io_is_closed(&stream->io)) error = UV_EBADF;
   if (!error && !find_answer(read, &answer)) {
     error = wait_for_bytes(read);
     if (!error) return;

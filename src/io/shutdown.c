@@ -1,4 +1,5 @@
-/* The task races a supervisor that takes it through the stages and never ends by itself. */
+/* The task races a supervisor that takes it through the stages and never wins, unless it cannot be
+ * set up. */
 #include <asynccancel/coroutine.h>
 #include <signal.h>
 #include <string.h>
@@ -17,7 +18,7 @@ typedef struct {
 
 /* Ends with the number of a signal, or with 0 or a reason once `stage` has ended. */
 static ac_task_t *or_signal(const supervisor_t *self, ac_task_t *stage) {
-  if (!self->catchers[0]) return stage;
+  if (!self->catchers[SIGNALS - 1]) return stage;
   return AC_RACE(ac_task_loop(stage), stage, ac_signal_wait(self->catchers[0]),
                  ac_signal_wait(self->catchers[1]));
 }
@@ -41,36 +42,48 @@ static void abort_stuck(ac_loop_t *loop, ac_task_t *task) {
   ac_abort(task);
 }
 
+/* Its body is the drain. Its cleanup is the other stages, which so follow any cancel too. */
 static ac_task_t *supervise(ac_co_t *co, void *state) {
-  supervisor_t *self = state;
+  supervisor_t *self = *(supervisor_t **)state;
   AC_BEGIN(co);
   if (self->error) AC_RETURN(co, ac_error(self->error));
   AC_AWAIT(co, or_signal(self, ac_token_wait(self->draining)));
   ac_token_cancel_because(self->draining, AC_REASON_SIGNAL);
   AC_AWAIT(co, or_signal(self, ac_sleep_ms(co->loop, self->drain_ms)));
-  ac_cancel_because(self->task, ac_token_reason(self->draining));
-  AC_AWAIT(co, or_signal(self, ac_sleep_ms(co->loop, self->cleanup_ms)));
-  abort_stuck(co->loop, self->task);
-  AC_AWAIT(co, ac_sleep_ms(co->loop, AC_FOREVER));
+  AC_RETURN(co, ac_cancelled());
   AC_FINALLY(co);
+  if (!ac_cancel_requested(ac_current(co->loop)))
+    ac_cancel_because(self->task, ac_token_reason(self->draining));
+  if (ac_ended(self->task)) AC_RETURN(co, ac_ok(0));
+  AC_TRY(co, or_signal(self, ac_wait_for_ms(ac_watch(self->task), self->cleanup_ms)));
+  if (co->result.error != UV_ENOMEM) abort_stuck(co->loop, self->task);
+  AC_END(co);
+}
+
+/* Once the catchers have gone, a signal ends the program, even if some work cannot be stopped. */
+static void dismiss(void *data) {
+  supervisor_t *self = data;
   ac_unref(self->task);
   ac_token_unref(self->draining);
   for (int i = 0; i < SIGNALS; i++) ac_io_unref(self->catchers[i]);
-  AC_END(co);
+  ac_free(self);
 }
 
 ac_task_t *ac_with_shutdown(ac_task_t *task, ac_token_t *draining,
                             const ac_shutdown_options_t *options) {
   ac_loop_t *loop = ac_task_loop(task);
   ac_shutdown_options_t chosen = options ? *options : (ac_shutdown_options_t){0};
-  supervisor_t self = {.task = ac_ref(task),
-                       .draining = draining ? ac_token_ref(draining) : ac_token_new(loop, NULL),
-                       .drain_ms = chosen.drain_ms,
-                       .cleanup_ms = chosen.cleanup_ms ? chosen.cleanup_ms : DEFAULT_CLEANUP_MS};
-  if (!draining && ac_token_is_cancelled(self.draining)) self.error = UV_ENOMEM;
-  if (!draining && !chosen.on_signals) self.error = UV_EINVAL;
-  for (int i = 0; chosen.on_signals && !self.error && i < SIGNALS; i++) {
-    self.error = ac_signal_open(loop, i == 0 ? SIGINT : SIGTERM, &self.catchers[i]);
+  if (!draining && !chosen.on_signals) return AC_RACE(loop, ac__failed(loop, UV_EINVAL), task);
+  supervisor_t *self = ac_alloc(loop, sizeof *self);
+  if (!self) return AC_RACE(loop, ac__failed(loop, UV_ENOMEM), task);
+  *self = (supervisor_t){.task = ac_ref(task),
+                         .draining = draining ? ac_token_ref(draining) : ac_token_new(loop, NULL),
+                         .drain_ms = chosen.drain_ms,
+                         .cleanup_ms = chosen.cleanup_ms ? chosen.cleanup_ms : DEFAULT_CLEANUP_MS};
+  if (!draining && ac_token_is_cancelled(self->draining)) self->error = UV_ENOMEM;
+  for (int i = 0; chosen.on_signals && !self->error && i < SIGNALS; i++) {
+    self->error = ac_signal_open(loop, i == 0 ? SIGINT : SIGTERM, &self->catchers[i]);
   }
-  return AC_RACE(loop, ac_coroutine(loop, supervise, &self, sizeof self), task);
+  ac_task_t *supervisor = ac_coroutine(loop, supervise, &self, sizeof(supervisor_t *));
+  return AC_RACE(loop, ac_defer(supervisor, dismiss, self), task);
 }

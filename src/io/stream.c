@@ -10,8 +10,7 @@ static void stop(ac__io_t *io) {
     ac__io_forget_handle(io);
     return;
   }
-  bool may_reset = stream->resets && io->handle->type == UV_TCP && !stream->write_ended &&
-                   !uv_is_closing(io->handle);
+  bool may_reset = stream->resets && io->handle->type == UV_TCP && !uv_is_closing(io->handle);
   if (!may_reset || uv_tcp_close_reset((uv_tcp_t *)io->handle, ac__io_on_closed) != 0) {
     ac__io_close_handle(io, io->handle, NULL);
   }

@@ -10,6 +10,7 @@ struct ac_stream {
   struct ac__read *reader;
   struct ac__inbox *inbox; /* bytes that have arrived and wait; NULL if there are none */
   int read_error;          /* libuv tells it only once. UV_EOF too. */
+  int stolen_error;        /* a socket tells of a reset once, and a write may be the one to hear */
   uint8_t read_doublings;  /* how large recent reads were */
   bool reading;
 

@@ -2,7 +2,7 @@
 
 #include "object.h"
 
-struct ac_work {
+struct ac_job {
   uv_work_t request;
   ac_result_t (*job)(const ac_work_t *work, void *data);
   void *data;

@@ -23,13 +23,16 @@ static void finish(write_t *write, ac_result_t result) {
 static void on_shutdown(uv_shutdown_t *request, int status) {
   /* The peer has gone, which a reader may well learn next. Nobody is left to tell of the end. */
   if (status == UV_ENOTCONN) status = 0;
+  if (status == UV_ECANCELED) status = UV_EBADF; /* only a close cancels it */
+  if (status < 0) ((ac_stream_t *)((ac__waiter_t *)request->data)->object)->write_ended = false;
   ac_settle(ac_promise_of(request->data), status < 0 ? ac_error(status) : ac_ok(0));
 }
 
 static void submit_end(ac_stream_t *stream, end_t *end) {
   end->request.data = end;
-  int error =
-      stream->write_ended ? 0 : uv_shutdown(&end->request, ac__uv_stream(stream), on_shutdown);
+  int error = stream->torn ? UV_EPIPE : 0;
+  if (!error && !stream->write_ended)
+    error = uv_shutdown(&end->request, ac__uv_stream(stream), on_shutdown);
   if (error || stream->write_ended) {
     finish(&end->write, error ? ac_error(error) : ac_ok(0));
     return;
@@ -43,7 +46,9 @@ static int push(ac_stream_t *stream, write_t *write) {
   if (stream->torn || stream->write_ended) return UV_EPIPE;
   if (write->sent == write->size) return 0;
   ssize_t sent = ac__send(stream, write->bytes + write->sent, write->size - write->sent);
+  if (sent == UV_ECONNRESET || sent == UV_ETIMEDOUT) stream->stolen_error = (int)sent;
   if (sent < 0) return (int)sent;
+  ac_progress(ac_promise_of(write));
   write->sent += (size_t)sent;
   return write->sent < write->size ? UV_EAGAIN : 0;
 }

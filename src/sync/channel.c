@@ -1,5 +1,6 @@
 /* An item is in one place at a time: with its sender, in the ring, or in a receiver's result.
  * Receivers wait only while the ring is empty, and senders only while it is full. */
+#include <asynccancel/chain.h>
 #include <asynccancel/sync.h>
 
 #include "waiters.h"
@@ -89,8 +90,8 @@ ac_task_t *ac_send(ac_channel_t *channel, ac_result_t item) {
   static const ac_promise_type_t type = {"send", start_send, ac__leave_line, release_send};
   sender_t *sender = ac_promise_alloc(channel->loop, &type, sizeof *sender);
   if (!sender) {
-    ac_result_clear(&item);
-    return ac_ready(channel->loop, ac_error(UV_ENOMEM));
+    ac_task_t *failed = ac_ready(channel->loop, ac_error(UV_ENOMEM));
+    return item.drop ? ac_defer(failed, item.drop, item.ptr) : failed;
   }
   sender->waiter.object = channel;
   sender->item = item;

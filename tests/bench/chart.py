@@ -17,7 +17,8 @@ def draw_chart(ratios):
                   f'<text x="{x}" y="{TOP - 8}" text-anchor="middle" fill="#555">{label}</text>']
     for row, (workload, size, ratio) in enumerate(ratios):
         y, length = TOP + ROW * row, round(UNIT * ratio)
-        parts += [f'<text x="{LEFT - 8}" y="{y + 12}" text-anchor="end">{workload}, {size:,}</text>',
+        label = f"{workload}, {size:,}"
+        parts += [f'<text x="{LEFT - 8}" y="{y + 12}" text-anchor="end">{label}</text>',
                   f'<rect x="{LEFT}" y="{y + 2}" width="{length}" height="13" fill="#2a6f97"/>',
                   f'<text x="{LEFT + length + 5}" y="{y + 12}">{ratio:.2f}</text>']
     return "\n".join([*parts, "</svg>\n"])

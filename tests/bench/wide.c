@@ -56,7 +56,7 @@ static ac_task_t *fail_first(ac_loop_t *on, ac_result_t *last, void *data) {
 
 static ac_task_t *progress(ac_loop_t *on, ac_result_t *result, void *data) {
   (void)result, (void)data;
-  ac_progress(on);
+  ac_progress(ac_current(on));
   return NULL;
 }
 

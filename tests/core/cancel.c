@@ -198,3 +198,19 @@ Test(cancel, under_abort_only_a_cleanups_uninterruptible_promise_begins) {
   assert_ends(aborted_at(10, ac_finally(body, task_step, cleanup)), AC_CANCELLED, 30);
   cr_assert(close.starts == 1 && goodbye.starts == 0 && second.starts == 0);
 }
+
+Test(cancel, abort_takes_no_step_of_a_child_that_had_yet_to_start) {
+  assert_ends(aborted_at(10, AC_ANY(loop, 1000, forever(), ac_call(loop, note_step, "step"))),
+              AC_CANCELLED, 10);
+  assert_trace("");
+}
+
+static STEP(spawn_close) {
+  return ac_spawn(unstoppable(data));
+}
+
+Test(cancel, under_abort_a_close_that_a_cleanup_spawns_begins_too) {
+  manual_t close = {0};
+  at_ms(20, settle_manual, &close);
+  assert_ends(aborted_at(10, ac_finally(forever(), spawn_close, &close)), AC_CANCELLED, 20);
+}

@@ -204,3 +204,11 @@ Test(ownership, null_is_fine_where_the_header_says_so) {
   cr_assert_not(ac_cancel(NULL) || ac_abort(NULL) || ac_cancel_requested(NULL));
   cr_assert_eq(ac_cancel_reason(NULL), AC_REASON_NONE);
 }
+
+Test(ownership, a_bad_wrapper_leaves_an_ended_task_as_it_is_for_its_other_holders) {
+  ac_task_t *task = ac_spawn(ac_ready(loop, owned("dropped")));
+  drain();
+  cr_assert_eq(error_of(ac_wait_for(ac_ref(task), NAN)), UV_EINVAL);
+  cr_assert(ac_outcome(task).status == AC_OK && !*trace());
+  ac_unref(task);
+}

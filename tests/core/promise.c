@@ -136,3 +136,38 @@ Test(promise, its_data_can_live_inside_it) {
   cr_assert_eq(number_of(ac_promise_of(data)), 9);
   cr_assert_null(ac_promise_alloc(loop, &type, SIZE_MAX));
 }
+
+static manual_t quitters[20000];
+
+static void abandon_at_once(ac_task_t *promise, void *data) {
+  ((manual_t *)data)->promise = promise;
+  ac_abandon(promise);
+}
+
+static void count_release(void *manual) {
+  ((manual_t *)manual)->releases++;
+}
+
+Test(promise, one_that_abandons_in_start_is_released_whenever_its_settle_comes) {
+  static const ac_promise_type_t type = {"quitter", abandon_at_once, NULL, count_release};
+  enum { COUNT = sizeof quitters / sizeof quitters[0] };
+  static ac_task_t *tasks[COUNT];
+  for (int i = 0; i < COUNT; i++) tasks[i] = ac_promise(loop, &type, &quitters[i]);
+  ac_detach(ac_gather(loop, tasks, COUNT, AC_RETURN_EXCEPTIONS), NULL, NULL);
+  for (int settled = 0; settled < COUNT;) {
+    uv_run(&uv, UV_RUN_NOWAIT);
+    while (settled < COUNT && quitters[settled].promise) settle_manual(&quitters[settled++]);
+  }
+  drain();
+  for (int i = 0; i < COUNT; i++) cr_assert_eq(quitters[i].releases, 1);
+}
+
+Test(promise, an_errors_number_can_be_inspected_after_its_awaiter_has_had_it) {
+  manual_t work = {0};
+  late_error = UV_EPIPE;
+  at_ms(1, fail_manual, &work);
+  ac_task_t *task = stoppable(&work);
+  cr_assert_eq(error_of(ac_ref(task)), UV_EPIPE);
+  cr_assert_eq(ac_outcome(task).num, 17);
+  ac_unref(task);
+}

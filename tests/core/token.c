@@ -204,3 +204,33 @@ Test(token, a_remote_keeps_the_loop_alive_only_while_it_may_still_cancel) {
     ac_token_unref(token);
   }
 }
+
+static STEP(say_goodbye_within_100_ms) {
+  ac_token_cancel_after_ms(data, 100);
+  return noted(ac_with_token(forever(), data), "gave up");
+}
+
+Test(token, a_deadline_still_bounds_a_cleanup_while_the_loop_closes) {
+  ac_token_t *tokens[] = {ac_token_new(loop, NULL), ac_token_new(loop, NULL)};
+  ac_token_cancel_after_ms(tokens[1], 5000);
+  ac_detach(ac_finally(forever(), say_goodbye_within_100_ms, tokens[0]), NULL, NULL);
+  begin_closing();
+  drain();
+  assert_trace("gave up@100");
+  cr_assert(loop_closed && !ac_token_is_cancelled(tokens[1]));
+  ac_token_unref(tokens[0]);
+  ac_token_unref(tokens[1]);
+}
+
+Test(token, a_hook_that_is_added_to_a_cancelled_parent_follows_the_childrens) {
+  ac_hook_t hooks[2];
+  ac_token_t *parent = ac_token_new(loop, NULL);
+  ac_token_t *child = ac_token_new(loop, parent);
+  ac_token_on_cancel(child, &hooks[0], note, "child");
+  ac_token_cancel(parent);
+  ac_token_on_cancel(parent, &hooks[1], note, "parent");
+  drain();
+  assert_trace("child@0 parent@0");
+  ac_token_unref(child);
+  ac_token_unref(parent);
+}

@@ -24,6 +24,7 @@ BAD = [
     ("fanout", "a:1", "--listen is required"),
     ("fetch", "", "at least one URL"),
     ("fetch", "http://", "is not a URL"),
+    ("fetch", "file:///dev/null", "is not http or https"),
     ("fetch", "-x", "there is no option -x"),
 ]
 

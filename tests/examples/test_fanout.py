@@ -40,6 +40,7 @@ class Fanout(Case):
         fanout = self.fanout([port], 30000)
         self.assertEqual(self.ask(b"x %s y\nmissing\n"), ["= two\\x0alines"])
         self.assertEqual(self.ask(b""), ["no such key"])
+        self.assertEqual(self.ask(b"x %s y\0z\n"), ["no such key"])
         self.client.sendall(b"k" * 4096)
         self.client.sendall(b"k")
         self.assertIn(b"more than 4096 bytes", self.replies.readline())

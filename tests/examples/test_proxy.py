@@ -73,6 +73,27 @@ class Proxy(Case):
         reset(server)
         self.assertRaises(ConnectionResetError, client.recv, 1)
 
+    def test_an_answer_that_comes_during_an_upload_arrives_whole(self):
+        proxy = self.open()
+        client, server = self.pair(proxy)
+        self.assert_passes(client, server)
+        proxy.process.send_signal(signal.SIGSTOP)
+        client.sendall(bytes(10000))
+        server.sendall(b"x" * 3000)
+        reset(server)
+        proxy.process.send_signal(signal.SIGCONT)
+        self.assertEqual(len(self.enter(client.makefile("rb")).read(3000)), 3000)
+        self.assertRaises(ConnectionResetError, client.recv, 1)
+
+    def test_a_slow_reader_is_not_idle(self):
+        client, server = self.pair(self.open("--idle-timeout-ms", 1000))
+        server.setblocking(False)
+        for _ in range(100):
+            while select.select([], [server], [], 0)[1]:
+                server.send(bytes(1 << 16))
+            self.assertTrue(client.recv(20000))
+            time.sleep(0.02)
+
     def test_a_stalled_reader_holds_the_writer_back_and_loses_nothing(self):
         proxy = self.open()
         client, server = self.pair(proxy)

@@ -98,3 +98,19 @@ Test(coroutine, an_await_inside_a_switch_is_refused_with_its_line) {
   assert_trace("cleaned@0");
   cr_assert_eq(error_of(ac_coroutine(loop, NULL, NULL, 0)), UV_EINVAL);
 }
+
+static ac_task_t *sleeps_for_ever(ac_co_t *co, void *state) {
+  (void)state;
+  AC_BEGIN(co);
+  refuse_allocations(0, SIZE_MAX);
+  for (;;) AC_TRY(co, ac_sleep_ms(co->loop, 1));
+  AC_END(co);
+}
+
+Test(coroutine, one_that_keeps_trying_without_memory_can_still_be_stopped) {
+  count_allocations();
+  cr_assert_eq(error_of(ac_wait_for_ms(ac_coroutine(loop, sleeps_for_ever, NULL, 0), 0)),
+               UV_ENOMEM);
+  cr_assert_eq(error_of(ac_coroutine(loop, sleeps_for_ever, NULL, 1 << 20)), UV_ENOMEM);
+  forget_reports();
+}

@@ -69,7 +69,7 @@ Test(deadline, a_sleep_that_had_ended_is_not_cancelled) {
 
 static STEP(tick) {
   int *left = data;
-  ac_progress(on);
+  ac_progress(ac_current(on));
   return (*left)-- ? ac_sleep_ms(on, 8) : forever();
 }
 
@@ -82,7 +82,7 @@ Test(deadline, any_task_inside_pushes_an_idle_deadline_back) {
 
 Test(deadline, progress_does_not_push_a_plain_one) {
   int ticks = 5;
-  ac_progress(loop);
+  ac_progress(ac_current(loop));
   assert_ends(ac_wait_for_ms(ac_repeat(loop, tick, &ticks), 20), AC_TIMEOUT, 20);
 }
 
@@ -108,4 +108,21 @@ Test(deadline, the_time_left_is_that_of_the_nearest_which_can_cancel) {
   cr_assert_eq(number_of(ac_wait_for_ms(ac_with_token(left_after(10), child), 100)), 50);
   ac_token_unref(child);
   ac_token_unref(parent);
+}
+
+static STEP(note_if_unbounded) {
+  note(ac_time_left_ms(ac_current(on)) == AC_FOREVER ? "unbounded" : "bounded");
+  return NULL;
+}
+
+Test(deadline, none_outside_a_cleanup_counts_in_its_step) {
+  assert_ends(ac_wait_for_ms(ac_finally(forever(), note_if_unbounded, NULL), 10), AC_TIMEOUT, 10);
+  assert_trace("unbounded@10");
+}
+
+Test(deadline, each_gets_its_one_try_however_many_there_are) {
+  enum { COUNT = 20000 };
+  static ac_task_t *tries[COUNT];
+  for (int i = 0; i < COUNT; i++) tries[i] = ac_wait_for_ms(ac_yield(loop), 0);
+  assert_ends(ac_gather(loop, tries, COUNT, 0), AC_OK, 0);
 }

@@ -203,3 +203,29 @@ Test(group, ten_million_children_leave_nothing_behind) {
   ac_group_t *group = new_group(0);
   assert_ends(ac_group_join(group, ac_repeat(loop, add_a_thousand, group)), AC_OK, 10000);
 }
+
+Test(group, a_timeout_that_stopped_a_group_is_reported_if_nobody_joins) {
+  ac_group_t *group = new_group(0);
+  ac_group_add(group, ac_wait_for_ms(forever(), 10));
+  drain();
+  ac_group_close(group, NULL, NULL);
+  expect_report(AC_REPORT_ERROR, "group: nobody handled: timed out");
+}
+
+static STEP(add_at_the_last_moment) {
+  ac_group_add(data, noted(cleaned_in(forever(), 5), "late"));
+  ac_group_close(data, NULL, NULL);
+  return NULL;
+}
+
+Test(group, a_close_waits_for_a_task_that_is_added_as_the_group_ends) {
+  ac_group_t *group = new_group(0);
+  ac_group_add(group, cleaned_in(forever(), 10));
+  ac_detach(ac_finally(ac_group_join(ac_group_ref(group), NULL), add_at_the_last_moment,
+                       ac_group_ref(group)),
+            NULL, NULL);
+  settle_down();
+  ac_group_close(group, note, "closed");
+  drain();
+  assert_trace("late@15 closed@15");
+}

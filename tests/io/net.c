@@ -175,3 +175,25 @@ Test(net, closing_the_loop_closes_objects_that_are_still_held) {
   ac_io_unref(stream);
   ac_io_unref(listener);
 }
+
+static ac_stream_t *reset_after(const char *last_words) {
+  ac_listener_t *listener = listen_on_loopback();
+  int client = connect_to_port(ac_io_port(listener));
+  ac_stream_t *stream = stream_of(ac_accept(listener));
+  send_text(client, last_words);
+  setsockopt(client, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+  close(client);
+  ac_io_unref(listener);
+  return stream;
+}
+
+Test(net, a_reset_never_reads_as_a_clean_end) {
+  char got[16];
+  for (int writes_first = 0; writes_first < 2; writes_first++) {
+    ac_stream_t *stream = reset_after("half");
+    if (writes_first) cr_assert_eq(error_of(ac_write(stream, "x", 1)), UV_ECONNRESET);
+    cr_assert_eq(number_of(ac_read(stream, got, sizeof got)), 4);
+    cr_assert_eq(error_of(ac_read(stream, got, sizeof got)), UV_ECONNRESET);
+    ac_io_unref(stream);
+  }
+}

@@ -75,11 +75,22 @@ Test(process, one_that_is_released_or_left_to_the_closing_loop_is_stopped_and_re
 Test(process, with_its_own_group_its_descendants_stop_too) {
   char got[1];
   ac_process_t *process = start("(trap '' TERM; echo; exec sleep 100) & wait",
-                                (ac_process_options_t){.own_group = true});
+                                (ac_process_options_t){.own_group = true, .grace_ms = 50});
   ac_stream_t *output = ac_io_ref(ac_process_pipe(process, 1));
   number_of(ac_io_close(process));
   cr_assert_eq(number_of(ac_read(output, got, 1)), 0); /* the last writer has gone */
   ac_io_unref(output);
+}
+
+Test(process, its_descendants_get_the_whole_grace_period) {
+  char got[8];
+  const char *script =
+      "(trap 'sleep 0.1; echo done; exit' TERM; echo; while :; do sleep 0.01; done) 2>&-; true";
+  ac_process_t *process =
+      start(script, (ac_process_options_t){.own_group = true, .grace_ms = 3000});
+  cr_assert_eq(ac_run(ac_wait_for_ms(ac_process_wait(process), 0)).status, AC_TIMEOUT);
+  cr_assert_eq(number_of(ac_read_exactly(ac_process_pipe(process, 1), got, 5)), 5);
+  ac_io_unref(process);
 }
 
 Test(process, a_spawn_that_fails_leaves_nothing_behind) {
@@ -103,7 +114,7 @@ static void close_process_handle(uv_handle_t *handle, void *data) {
 Test(process, one_whose_handle_the_program_closed_is_killed_and_does_not_hang) {
   ac_process_t *process = start(deaf, (ac_process_options_t){0});
   uv_walk(&uv, close_process_handle, NULL);
-  cr_assert_eq(error_of(ac_process_wait(process)), UV_EBADF);
+  for (int i = 0; i < 2; i++) cr_assert_eq(error_of(ac_process_wait(process)), UV_EBADF);
   int status = 0;
   cr_assert(wait(&status) > 0 && WTERMSIG(status) == SIGKILL);
   ac_io_unref(process);
@@ -155,4 +166,20 @@ Test(poll, an_error_on_the_descriptor_fails_its_waiters) {
   cr_assert_eq(error_of(ac_poll_wait(poll, UV_WRITABLE)), UV_EBADF);
   number_of(ac_io_close(poll));
   close(ends[1]);
+}
+
+Test(poll, once_stopped_its_descriptors_number_may_be_used_again) {
+  for (int i = 0; i < 2; i++) {
+    int ends[2];
+    ac_poll_t *poll = NULL;
+    cr_assert(pipe(ends) == 0 && ac_poll_open(loop, ends[0], &poll) == 0);
+    ac_detach(ac_catch(ac_poll_wait(poll, UV_READABLE), note_step, "stopped"), NULL, NULL);
+    settle_down();
+    ac_io_stop(poll);
+    ac_io_unref(poll);
+    close(ends[0]);
+    close(ends[1]);
+  }
+  drain();
+  assert_trace("stopped@0 stopped@0");
 }

@@ -176,3 +176,40 @@ Test(read, a_borrowed_handle_is_left_as_it_was_found) {
   drain();
   close(ends[1]);
 }
+
+static STEP(read_instead) {
+  ac_task_t *old = result->ptr;
+  ac_task_t *read = ac_read(data, buffer, 9);
+  ac_cancel(old);
+  ac_unref(old);
+  send_text(peer, "new");
+  return read;
+}
+
+Test(read, a_read_may_follow_a_cancelled_one_at_once) {
+  ac_stream_t *stream = paired_stream(&peer);
+  ac_task_t *old = ac_spawn(ac_read(stream, buffer, 9));
+  assert_reads(ac_then(ac_ready(loop, ac_ok_ptr(old, NULL)), read_instead, stream), "new");
+  ac_io_unref(stream);
+  close(peer);
+}
+
+static void send_a_byte(void *data) {
+  (void)data;
+  send_text(peer, "x");
+}
+
+static void take_some(void *data) {
+  (void)data;
+  discard_arrived(peer);
+}
+
+Test(read, part_of_a_frame_in_either_direction_pushes_an_idle_deadline_back) {
+  ac_stream_t *stream = paired_stream(&peer);
+  for (int ms = 8; ms <= 16; ms += 8) at_ms(ms, send_a_byte, NULL);
+  assert_ends(ac_wait_for_idle_ms(ac_read_exactly(stream, buffer, 99), 10), AC_TIMEOUT, 26);
+  at_ms(8, take_some, NULL);
+  assert_ends(ac_wait_for_idle_ms(ac_write(stream, buffer, sizeof buffer), 10), AC_TIMEOUT, 44);
+  ac_io_unref(stream);
+  close(peer);
+}

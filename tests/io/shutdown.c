@@ -82,3 +82,12 @@ Test(shutdown, each_signal_skips_to_the_next_stage) {
   expect_report(AC_REPORT_STUCK, "cleaning up");
   ac_token_unref(draining);
 }
+
+Test(shutdown, a_cancel_from_outside_is_followed_by_the_later_stages) {
+  ac_task_t *stuck = cleaned_in(forever(), AC_FOREVER);
+  at_ms(20, send_signal, NUMBER(SIGTERM));
+  assert_ends(
+      cancelled_at(10, ac_with_shutdown(stuck, NULL, &(ac_shutdown_options_t){.on_signals = true})),
+      AC_CANCELLED, 20);
+  expect_report(AC_REPORT_STUCK, "cleaning up");
+}

@@ -108,3 +108,35 @@ Test(work, failures_give_libuvs_codes) {
   cr_assert_eq(error_of(ac_fs(loop, NULL, NULL)), UV_EINVAL);
   cr_assert_eq(error_of(ac_fs(loop, refuse, NULL)), UV_ENOSYS);
 }
+
+static uv_dirent_t entry;
+
+static int read_directory(uv_loop_t *on, uv_fs_t *request, uv_fs_cb done, void *data) {
+  uv_dir_t *directory = data;
+  directory->dirents = &entry;
+  directory->nentries = 1;
+  return uv_fs_readdir(on, request, directory, done);
+}
+
+static STEP(list_one) {
+  return ac_fs(on, read_directory, ((uv_fs_t *)result->ptr)->ptr);
+}
+
+Test(work, a_listing_outlives_its_directory) {
+  ac_result_t listed = ac_run(ac_then(ac_fs(loop, open_directory, "/"), list_one, NULL));
+  cr_assert(((uv_fs_t *)listed.ptr)->result == 1 && strlen(entry.name) > 0);
+  ac_result_clear(&listed);
+}
+
+static int make_named_temporary(uv_loop_t *on, uv_fs_t *request, uv_fs_cb done, void *data) {
+  (void)data;
+  return uv_fs_mkstemp(on, request, P_tmpdir "/asynccancel-XXXXXX", done);
+}
+
+Test(work, a_temporary_file_comes_with_its_name_and_is_closed_with_the_request) {
+  ac_result_t made = ac_run(ac_fs(loop, make_named_temporary, NULL));
+  int descriptor = (int)((uv_fs_t *)made.ptr)->result;
+  cr_assert_eq(unlink(((uv_fs_t *)made.ptr)->path), 0);
+  ac_result_clear(&made);
+  cr_assert_eq(fcntl(descriptor, F_GETFD), -1);
+}

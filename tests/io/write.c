@@ -138,3 +138,18 @@ Test(write, the_programs_own_writes_go_first) {
   ac_io_unref(reader);
   ac_io_unref(writer);
 }
+
+Test(write, an_end_that_cannot_be_made_fails_each_time) {
+  int ends[2];
+  cr_assert_eq(pipe(ends), 0);
+  ac_stream_t *one_way = stream_on(loop, ends[1]);
+  for (int i = 0; i < 2; i++) cr_assert_eq(ac_run(ac_write_end(one_way)).status, AC_ERROR);
+  ac_io_unref(one_way);
+  close(ends[0]);
+
+  ac_stream_t *torn = paired_stream(&peer);
+  assert_ends(ac_wait_for_ms(ac_write(torn, large, LARGE), 1), AC_TIMEOUT, 1);
+  cr_assert_eq(error_of(ac_write_end(torn)), UV_EPIPE);
+  ac_io_unref(torn);
+  close(peer);
+}

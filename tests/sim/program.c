@@ -262,7 +262,7 @@ void disturb_shared_objects(void) {
   if (choice == 2 && shared.channel && draw(4) == 3) ac_channel_close(shared.channel);
   if (choice == 3) ac_token_cancel(shared.tokens[draw(TOKENS)]);
   if (choice == 4) ac_token_cancel_after_ms(shared.tokens[draw(TOKENS)], draw_ms());
-  if (choice == 5) ac_progress(loop);
+  if (choice == 5) ac_progress(ac_current(loop));
 }
 
 void release_shared_objects(void) {
