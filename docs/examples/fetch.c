@@ -31,10 +31,10 @@ static mode_t file_mode;
 
 /* ---- One URL ---- */
 
-static size_t write_body(char *bytes, size_t one, size_t size, void *data) {
+static size_t write_body(char *bytes, size_t size, size_t items, void *data) {
   download_t *self = data;
-  self->bytes += (int64_t)size;
-  return fwrite(bytes, one, size, self->file);
+  self->bytes += (int64_t)(size * items);
+  return fwrite(bytes, size, items, self->file);
 }
 
 static void discard_attempt(void *data) {

@@ -51,7 +51,7 @@ typedef struct {
 
 /**
  * Runs a task again and again, each time on a new loop: cancelled before its first step, then at
- * its first wait, its second, and so on, until a run ends by itself.
+ * its first wait, its second, and so on, until a run has no further wait.
  *
  * A run fails if the task hangs, swallows the cancel, or leaks a task, token, I/O object, libuv
  * handle or ac_alloc() memory. The loop of a run that hung or leaked may be left unfreed.

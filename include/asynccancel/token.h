@@ -28,8 +28,8 @@ struct ac_token_head {
   bool cancelled;
 };
 
-/* For a hook on a cancelled token, and for NULL. */
-AC_API void ac_token_schedule_hooks(ac_token_t *token);
+/* The rest of adding a hook, if its token is cancelled or an argument was NULL. */
+AC_API void ac_hook_added(ac_hook_t *hook);
 /** @endcond */
 
 /** Makes a token, under `parent` unless that is NULL. With no memory, it is born cancelled. */
@@ -73,16 +73,15 @@ AC_API ac_reason_t ac_token_reason(const ac_token_t *token);
 AC_API inline void ac_token_on_cancel(ac_token_t *token, ac_hook_t *hook, ac_cleanup_cb cleanup,
                                       void *data) {
   struct ac_token_head *head = (struct ac_token_head *)(void *)token;
-  if (!token || !cleanup) {
-    ac_token_schedule_hooks(NULL);
-    return;
-  }
+
   hook->owner = token;
   hook->cleanup = cleanup;
   hook->data = data;
-  head->refs++;
-  ac_link_push(&head->hooks, &hook->link);
-  if (head->cancelled) ac_token_schedule_hooks(token);
+  if (head) {
+    head->refs++;
+    ac_link_push(&head->hooks, &hook->link);
+  }
+  if (!head || !cleanup || head->cancelled) ac_hook_added(hook);
 }
 
 /** Removes a token's hook. True if that kept the cleanup from running; false if zeroed or spent. */

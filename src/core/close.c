@@ -69,6 +69,7 @@ static void go_on_closing(ac_loop_t *loop) {
   }
   while (loop->resources) {
     ac_hook_t *hook = AC__CONTAINER(loop->resources, ac_hook_t, link);
+    assert(hook->link.prev);
     ac_link_remove(&hook->link);
     hook->cleanup(hook->data);
   }

@@ -52,11 +52,10 @@ ac_task_t *ac__refuse(ac_task_t *task, unsigned why) {
   return ac_ready(loop, ac_error(why == AC__INVALID ? UV_EINVAL : UV_ENOMEM));
 }
 
-ac_task_t *ac__refuse_cycle(ac_task_t *task, ac_task_t *next) {
-  if (!ac__waits_for(next, task)) return next;
-  ac_report(task, AC_REPORT_DEADLOCK, "deadlock: it awaits a task that waits for it");
-  ac_unref(next);
-  return ac_ready(ac__loop_of(task), ac_error(UV_EBUSY));
+ac_task_t *ac__refuse_cycle(ac_task_t *parent, ac_task_t *child) {
+  if (!ac__would_deadlock(parent, child)) return child;
+  ac_unref(child);
+  return ac_ready(ac__loop_of(parent), ac_error(UV_EBUSY));
 }
 
 /* ---- Ready and yield ---- */

@@ -59,15 +59,15 @@ void ac__fail_as_refused(ac_task_t *task, ac_result_t *result, unsigned why);
 /* What a second awaiter gets in the place of `task`. */
 AC__COLD ac_task_t *ac__stand_in(ac_task_t *task);
 
-/* Makes `parent` the awaiter of `task`, or of its stand-in. Returns which. */
-static AC__INLINE ac_task_t *ac__adopt(ac_task_t *parent, ac_task_t *task) {
-  if (AC__UNLIKELY(task->flags & (AC__CLAIMED | AC__STARTED_INSIDE))) {
-    if (task->flags & AC__CLAIMED) task = ac__stand_in(task);
-    ac__set_flags(parent, task->flags & AC__STARTED_INSIDE);
+/* Makes `parent` the awaiter of `child`, or of its stand-in. Returns which. */
+static AC__INLINE ac_task_t *ac__adopt(ac_task_t *parent, ac_task_t *child) {
+  if (AC__UNLIKELY(child->flags & (AC__CLAIMED | AC__STARTED_INSIDE))) {
+    if (child->flags & AC__CLAIMED) child = ac__stand_in(child);
+    ac__set_flags(parent, child->flags & AC__STARTED_INSIDE);
   }
-  ac__set_flags(task, AC__CLAIMED);
-  task->awaiter = parent;
-  return task;
+  ac__set_flags(child, AC__CLAIMED);
+  child->awaiter = parent;
+  return child;
 }
 
 static inline void ac__require_same_loop(const ac_loop_t *loop, const ac_task_t *task) {
@@ -101,8 +101,8 @@ static AC__INLINE ac_task_t *ac__wrap_root(ac_task_t *task, const ac__kind_t *ki
  */
 void ac__launch(ac_loop_t *loop, ac_task_t *wrapper);
 
-/* `next`, unless it waits for `task`: then a task that fails, since neither could ever end. */
-AC__COLD ac_task_t *ac__refuse_cycle(ac_task_t *task, ac_task_t *next);
+/* `child`, unless it waits for `parent`: then a task that fails, since neither could ever end. */
+AC__COLD ac_task_t *ac__refuse_cycle(ac_task_t *parent, ac_task_t *child);
 
 /* Makes the task that a step has returned the child of `task`. */
 static AC__INLINE ac_task_t *ac__take_child(ac_loop_t *loop, ac_task_t *task, ac_task_t *next) {

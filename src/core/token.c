@@ -171,8 +171,9 @@ extern inline bool ac_hook_remove(ac_hook_t *hook);
 extern inline void ac_link_push(struct ac_link **head, struct ac_link *link);
 extern inline void ac_link_remove(struct ac_link *link);
 
-void ac_token_schedule_hooks(ac_token_t *token) {
-  if (!token) ac__fatal("ac_token_on_cancel was given no token or no cleanup");
+void ac_hook_added(ac_hook_t *hook) {
+  ac_token_t *token = hook->owner;
+  if (!token || !hook->cleanup) ac__fatal("ac_token_on_cancel was given no token or no cleanup");
   ac_loop_t *loop = token->loop;
   make_due(loop, token, &loop->due_tokens); /* the newest, and before any ancestor's */
   if (loop->state == AC__CLOSED) run_hooks_without_loop(token);

@@ -89,31 +89,30 @@ static AC__INLINE ac_task_t *begin(ac_loop_t *loop, ac_task_t *task, ac_result_t
   return kind->start(loop, task, result);
 }
 
-static AC__INLINE void run_chain(ac_loop_t *loop, ac_task_t *task) {
-  ac_result_t result;
+static AC__INLINE void run_chain(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   ac_task_t *next = task;
   if (ac__state(task) == AC__DONE) {
-    ac__copy_result(&result, &task->result);
+    ac__copy_result(result, &task->result);
   } else if (ac__state(task) == AC__SPAWNED) {
-    next = begin(loop, task, &result);
+    next = begin(loop, task, result);
   } else {
-    next = task->kind->wake(loop, task, &result);
+    next = task->kind->wake(loop, task, result);
   }
   while (next) {
     if (next == task) {
-      if (!end(loop, task, &result)) return;
+      if (!end(loop, task, result)) return;
       task = next->awaiter;
     } else {
       ac__set_flags(next, AC__AWAITED);
       if (AC__LIKELY(ac__state(next) == AC__NEW)) {
         task = next;
-        next = begin(loop, task, &result);
+        next = begin(loop, task, result);
         continue;
       }
       if (ac__state(next) != AC__ENDED) return;
-      ac__copy_result(&result, &next->result);
+      ac__copy_result(result, &next->result);
     }
-    next = deliver(loop, task, next, &result);
+    next = deliver(loop, task, next, result);
   }
 }
 
@@ -127,8 +126,9 @@ static ac_task_t *pop(ac_loop_t *loop) {
 
 /* Runs ready chains while the slice has more than its overrun left, or just `one`. */
 static AC__INLINE void run_ready(ac_loop_t *loop, bool one) {
+  ac_result_t result = {0};
   do {
-    run_chain(loop, pop(loop));
+    run_chain(loop, pop(loop), &result);
   } while (loop->ended + OVERRUN_LINKS < --loop->slice_end && loop->ready.first && !one);
 }
 

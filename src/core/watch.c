@@ -116,12 +116,10 @@ ac_task_t *ac_watch(ac_task_t *task) {
 enum { OUTLASTS, STANDS_IN };
 
 static ac_task_t *outlast(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
-  if (!ac_ended(watched_by(task))) { /* not yet, or it is a group that has taken a late child */
-    if (!ac__waits_for(watched_by(task), task)) {
-      join_audience(loop, task, true);
-      return NULL;
-    }
-    ac_report(task, AC_REPORT_DEADLOCK, "deadlock: it awaits a task that waits for it");
+  /* Also on waking: a group that had ended may have taken a late child. */
+  if (!ac_ended(watched_by(task)) && !ac__would_deadlock(task, watched_by(task))) {
+    join_audience(loop, task, true);
+    return NULL;
   }
   *result = ac_ok(0);
   if (task->phase == STANDS_IN) ac__fail_with(task, result, UV_EBUSY);
@@ -149,7 +147,8 @@ ac_task_t *ac__stand_in(ac_task_t *task) {
 }
 
 /* It recurses once for each second awaiter on the way, and a correct program has none. */
-bool ac__waits_for(const ac_task_t *waiter, const ac_task_t *task) { /* NOLINT(misc-no-recursion) */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool waits_for(const ac_task_t *waiter, const ac_task_t *task) {
   /* Walking the tree of `waiter` in step stops the climb early, so a deep tree is not quadratic. */
   for (const ac_task_t *below = waiter; task; task = task->awaiter) {
     if (task == waiter) return true;
@@ -157,7 +156,7 @@ bool ac__waits_for(const ac_task_t *waiter, const ac_task_t *task) { /* NOLINT(m
       const ac__ring_t *ring = &audience_of(task)->watchers;
       for (const ac__ring_t *link = ring->next; link != ring; link = link->next) {
         const ac_task_t *watcher = watcher_at(link);
-        if (!watcher->kind->interrupt && ac__waits_for(waiter, watcher)) return true;
+        if (!watcher->kind->interrupt && waits_for(waiter, watcher)) return true;
       }
     }
     if (ac_ended(below)) return false;
@@ -166,4 +165,10 @@ bool ac__waits_for(const ac_task_t *waiter, const ac_task_t *task) { /* NOLINT(m
     if (!below) return false;
   }
   return false;
+}
+
+bool ac__would_deadlock(const ac_task_t *parent, const ac_task_t *child) {
+  if (!waits_for(child, parent)) return false;
+  ac_report(parent, AC_REPORT_DEADLOCK, "deadlock: it awaits a task that waits for it");
+  return true;
 }

@@ -30,7 +30,9 @@ static void add(line_t *line, const char *text) {
     line->length = KEPT + 4;
   }
   for (size_t i = 0; i < size; i++) {
-    line->text[line->length++] = (unsigned char)text[i] < ' ' ? (char)'?' : text[i];
+    line->text[line->length] = text[i];
+    if ((unsigned char)text[i] < ' ') line->text[line->length] = '?';
+    line->length++;
   }
   line->text[line->length] = '\0';
 }

@@ -40,7 +40,7 @@ static void on_report(const ac_report_t *report, void *data) {
 static void on_wait(ac_task_t *leaf, void *data) {
   run_t *run = data;
   ac__full_name(leaf, run->last_wait);
-  if (++run->waits != run->cancel_at || !run->task) return;
+  if (++run->waits != run->cancel_at || run->cancelled || !run->task) return;
   ac__full_name(leaf, run->wait);
   run->cancelled = ac_cancel(run->task);
 }
@@ -97,10 +97,15 @@ static void run_task(run_t *run, unsigned patience_ms, char *fault, size_t size)
   ac_detach(ac_ref(run->task), on_done, run);
   if (run->cancel_at == 0) run->cancelled = ac_cancel(run->task);
   bool ended = run_until(run, &run->ended, patience_ms);
+  if (!ended && !run->cancelled) { /* an accept loop, say, is meant to wait until it is cancelled */
+
+    run->cancelled = ac_cancel(run->task);
+    ended = run_until(run, &run->ended, patience_ms);
+  }
   if (run->absorbed) {
     snprintf(fault, size, "swallowed the cancel in %s", run->absorber);
   } else if (!ended) {
-    snprintf(fault, size, "hung in %s", run->last_wait);
+    snprintf(fault, size, "hung in %s", run->waits ? run->last_wait : "no wait");
   }
   if (!ended) {
     ac_abort(run->task);
@@ -123,6 +128,31 @@ static const char *close_run(run_t *run, unsigned patience_ms) {
   return NULL;
 }
 
+static void say_when(const run_t *run, char *when, size_t size) {
+  if (!run->cancel_at) {
+    snprintf(when, size, "cancelled before its first step");
+  } else if (*run->wait) {
+    snprintf(when, size, "cancelled at wait %u (%s)", run->cancel_at, run->wait);
+  } else {
+    snprintf(when, size, run->cancelled ? "cancelled after its last wait" : "not cancelled");
+  }
+}
+
+/* Consumes `run`. Returns false, with a message, if it was not clean. */
+static bool check_run(run_t *run, const ac_sweep_options_t *options, void *data,
+                      ac_sweep_result_t *found) {
+  char fault[AC__NAME_SIZE + 32] = "";
+  char when[AC__NAME_SIZE + 48];
+  run_task(run, options->patience_ms, fault, sizeof fault);
+  say_when(run, when, sizeof when);
+  if (*run->wait) found->waits = run->cancel_at;
+  const char *leak = close_run(run, options->patience_ms);
+  if (!leak && options->leaked && options->leaked(data)) leak = "leaked the program's own state";
+  if (!*fault && !leak) return true;
+  snprintf(found->message, sizeof found->message, "%s, it %s", when, *fault ? fault : leak);
+  return false;
+}
+
 ac_sweep_result_t ac_sweep(ac_task_t *(*make)(ac_loop_t *loop, void *data), void *data,
                            const ac_sweep_options_t *options) {
   ac_sweep_options_t chosen = options ? *options : (ac_sweep_options_t){0};
@@ -130,30 +160,12 @@ ac_sweep_result_t ac_sweep(ac_task_t *(*make)(ac_loop_t *loop, void *data), void
   if (!chosen.patience_ms) chosen.patience_ms = DEFAULT_PATIENCE_MS;
   ac_sweep_result_t found = {.message = "no task to sweep, or no loop to run it on"};
 
-  for (unsigned cancel_at = 0;; cancel_at++) {
+  for (unsigned wait = 0; wait <= found.waits + 1 && wait <= chosen.max_waits; wait++) {
     run_t *run = make ? open_run(&chosen) : NULL;
     if (!run) return found;
-    run->cancel_at = cancel_at;
-    snprintf(run->last_wait, sizeof run->last_wait, "no wait");
+    run->cancel_at = wait;
     run->task = make(run->loop, data);
-    char fault[AC__NAME_SIZE + 32] = "";
-    run_task(run, chosen.patience_ms, fault, sizeof fault);
-
-    char when[AC__NAME_SIZE + 32];
-    bool was_last = cancel_at && !run->cancelled;
-    if (cancel_at && run->cancelled) {
-      snprintf(when, sizeof when, "cancelled at wait %u (%s)", cancel_at, run->wait);
-      found.waits = cancel_at;
-    } else {
-      snprintf(when, sizeof when, was_last ? "not cancelled" : "cancelled before its first step");
-    }
-    const char *leak = close_run(run, chosen.patience_ms);
-    if (!leak && chosen.leaked && chosen.leaked(data)) leak = "leaked the program's own state";
-    if (*fault || leak) {
-      snprintf(found.message, sizeof found.message, "%s, it %s", when, *fault ? fault : leak);
-      return found;
-    }
-    if (was_last || cancel_at == chosen.max_waits) break;
+    if (!check_run(run, &chosen, data, &found)) return found;
   }
   found.passed = true;
   snprintf(found.message, sizeof found.message, "clean at each of %u waits", found.waits);

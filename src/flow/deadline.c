@@ -16,10 +16,7 @@ static void expire_sleep(ac_loop_t *loop, ac_task_t *task) {
 }
 
 static AC__INLINE ac_task_t *sleep_ticks(ac_loop_t *loop, uint64_t ticks) {
-  static const ac__kind_t kind = {.name = "sleep",
-                                  .start = start_sleep,
-
-                                  .expire = expire_sleep};
+  static const ac__kind_t kind = {.name = "sleep", .start = start_sleep, .expire = expire_sleep};
   ac_task_t *task = ac__new_task(loop, &kind, sizeof(ac__leaf_t), AC__CAN_DEFER);
   if (AC__UNLIKELY(!task)) return ac__no_memory(loop);
   task->timer.when = ticks;
@@ -60,7 +57,6 @@ static uint64_t deadline_of(const ac_task_t *task) {
 
 static AC__INLINE ac_task_t *wait_for_ticks(ac_task_t *task, uint64_t ticks) {
   static const ac__kind_t kind = {.name = "wait_for",
-
                                   .resume = resume_deadline,
                                   .expire = expire_deadline,
                                   .deadline = deadline_of};
@@ -101,7 +97,6 @@ static const char idle_name[] = "wait_for_idle";
 
 ac_task_t *ac_wait_for_idle_ms(ac_task_t *task, int64_t ms) {
   static const ac__kind_t kind = {.name = idle_name,
-
                                   .resume = resume_deadline,
                                   .expire = expire_deadline,
                                   .deadline = deadline_of};

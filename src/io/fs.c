@@ -63,8 +63,8 @@ static bool copy_listing(ac_loop_t *loop, uv_fs_t *request) {
 static ac_result_t value_of(ac_loop_t *loop, fs_t *fs) {
   uv_fs_t *request = fs->request;
   if (request->fs_type == UV_FS_OPEN) {
-    return ac_ok_ptr((void *)(intptr_t)request->result,
-                     drop_descriptor); /* NOLINT(performance-no-int-to-ptr) */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a drop is given only the pointer */
+    return ac_ok_ptr((void *)(intptr_t)request->result, drop_descriptor);
   }
   if (fs->data == fs) return ac_ok((int64_t)fs->done);
   bool lists = request->fs_type == UV_FS_READDIR && request->result > 0;

@@ -20,7 +20,8 @@ extern const workload_t core_workloads[], wide_workloads[], stream_workloads[];
 
 extern ac_loop_t *loop;
 extern uint64_t n; /* the operations in a round */
-extern uint64_t operations, cleanups, total;
+extern uint64_t left_in_round, operations, cleanups, total;
+extern uint32_t seed;
 extern double figure; /* what is printed */
 
 /* Leaves the time up to now out of the round. */
@@ -33,14 +34,12 @@ double resident_bytes(void);
 
 /* For workers that live through all rounds, after each operation: whether to do another. */
 static inline bool again(void) {
-  extern uint64_t left_in_round;
   operations++;
   if (left_in_round && --left_in_round == 0 && lap()) left_in_round = n;
   return left_in_round;
 }
 
 static inline uint32_t random_below(uint32_t bound) {
-  extern uint32_t seed;
   seed = seed * 1664525 + 1013904223;
   return (seed >> 16) % bound;
 }

@@ -92,7 +92,7 @@ static void run_cancel(void) {
 
 static void run_token(void) {
   ac_token_t *parent = ac_token_new(loop, NULL);
-  ac_token_t **children = malloc(n * sizeof(ac_token_t *));
+  ac_token_t **children = calloc(n, sizeof(ac_token_t *));
   CHECK(children);
   for (uint64_t i = 0; i < n; i++) children[i] = ac_token_new(loop, parent);
   begin_round();

@@ -6,7 +6,6 @@
 enum { NO_SUCH_WORKLOAD = 77 };
 
 ac_loop_t *loop;
-extern uint64_t left_in_round;
 
 void count_cleanup(void *data) {
   (void)data;

@@ -69,7 +69,7 @@ static ac_task_t *read_next(ac_loop_t *on, ac_result_t *last, void *end) {
 
 static void run_frames(void) {
   enum { WRITE_SIZE = 65536 };
-  extern uint64_t left_in_round;
+
   static end_t ends[2];
   uv_os_sock_t sockets[2];
   frame_size = n;

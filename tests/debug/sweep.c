@@ -102,9 +102,14 @@ static ac_task_t *spins(ac_loop_t *on, void *data) {
   return ac_named(ac_repeat(on, spin, NULL), "spinner");
 }
 
-Test(sweep, a_task_that_never_waits_runs_out_of_patience) {
-  assert_finds(spins, &(ac_sweep_options_t){.patience_ms = 20},
-               "not cancelled, it hung in no wait");
+static ac_task_t *waits_for_ever(ac_loop_t *on, void *data) {
+  (void)data;
+  return ac_sleep_ms(on, AC_FOREVER);
+}
+
+Test(sweep, a_task_that_goes_on_until_it_is_cancelled_passes) {
+  assert_finds(spins, &(ac_sweep_options_t){.patience_ms = 500}, "clean at each of 0 waits");
+  assert_finds(waits_for_ever, NULL, "clean at each of 1 waits");
 }
 
 static ac_task_t *leaks_a_handle(ac_loop_t *on, void *data) {

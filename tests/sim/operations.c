@@ -6,8 +6,8 @@ typedef enum { STOPS_AT_ONCE, STOPS_LATER, ABANDONS, CANNOT_STOP, MANNERS } mann
 
 typedef struct {
   scope_t *scope;
-  manner_t manner;
   ac_task_t *promise;
+  manner_t manner;
   bool told, settled, released;
 } operation_t;
 
