@@ -25,6 +25,14 @@ add_executable(simulate sim/seeded.c $<TARGET_OBJECTS:simulation>)
 check(simulation simulate 0 50000)
 check(simulation_without_memory simulate 0 500 faults)
 
+# Its own object comes first, so the linker takes no trampoline from a static library.
+if(NOT BUILD_SHARED_LIBS)
+  add_executable(simulate_short_batches sim/seeded.c $<TARGET_OBJECTS:simulation>
+                 ../src/core/trampoline.c)
+  target_compile_definitions(simulate_short_batches PRIVATE BATCH_LINKS=2 OVERRUN_LINKS=1)
+  check(simulation_in_short_batches simulate_short_batches 50000 30000)
+endif()
+
 add_executable(threads plain/threads.c)
 check(threads threads)
 

@@ -35,9 +35,10 @@ def passes(*command):
 
 
 def first_check_to_fail():
-    subprocess.run("cmake --build b -j2 --target suites simulate".split(), cwd=COPY, check=True,
-                   stdout=subprocess.DEVNULL)
+    subprocess.run("cmake --build b -j2 --target suites simulate simulate_short_batches".split(),
+                   cwd=COPY, check=True, stdout=subprocess.DEVNULL)
     checks = {"the simulation": ["b/tests/simulate", "0", "20000"],
+              "short batches": ["b/tests/simulate_short_batches", "0", "20000"],
               "the suites": ["b/tests/suites", "--fail-fast", "--timeout", "30"]}
     return next((name for name, command in checks.items() if not passes(*command)), None)
 

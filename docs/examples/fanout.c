@@ -89,8 +89,9 @@ static ac_task_t *reply(ac_loop_t *on, ac_result_t *gathered, void *data) {
   }
   bool made = text && fclose(text) == 0;
   uv_buf_t bytes = uv_buf_init(client->reply, (unsigned)size);
-  if (!made || uv_write(&client->write, (uv_stream_t *)&client->tcp, &bytes, 1, on_written) != 0)
+  if (!made || uv_write(&client->write, (uv_stream_t *)&client->tcp, &bytes, 1, on_written) != 0) {
     hang_up(client);
+  }
   if (gathered->status == AC_CANCELLED) fprintf(stderr, "fanout: a request was cancelled\n");
   return NULL;
 }
@@ -140,8 +141,9 @@ static void on_connection(uv_stream_t *listener, int status) {
   client->tcp.data = client;
   client->work = ac_group_new(loop, AC_NO_LIMIT, AC_KEEP_GOING);
   uv_stream_t *stream = (uv_stream_t *)&client->tcp;
-  if (uv_accept(listener, stream) != 0 || uv_read_start(stream, on_alloc, on_read) != 0)
+  if (uv_accept(listener, stream) != 0 || uv_read_start(stream, on_alloc, on_read) != 0) {
     hang_up(client);
+  }
 }
 
 static uv_tcp_t listener;
@@ -189,8 +191,9 @@ int main(int argc, char **argv) {
       options};
   int first = read_arguments(&program, argc, argv);
   if (port < 0) refuse_arguments("--listen is required");
-  if (first == argc || argc - first > MAX_SERVERS)
+  if (first == argc || argc - first > MAX_SERVERS) {
     refuse_arguments("name from 1 to %d Redis servers", MAX_SERVERS);
+  }
   for (int i = first; i < argc; i++) servers[server_count++].address = read_endpoint(argv[i]);
 
   signal(SIGPIPE, SIG_IGN); /* for uv_write and hiredis */

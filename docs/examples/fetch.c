@@ -67,8 +67,9 @@ static bool claim_name(download_t *self) {
 static ac_task_t *save(ac_loop_t *loop, ac_result_t *transferred, void *data) {
   download_t *self = data;
   bool whole = fflush(self->file) == 0 && fchmod(fileno(self->file), file_mode) == 0;
-  if (!whole || !claim_name(self) || rename(self->temporary, self->name) != 0)
+  if (!whole || !claim_name(self) || rename(self->temporary, self->name) != 0) {
     return system_error(loop);
+  }
   self->temporary[0] = '\0';
   return NULL;
 }
@@ -97,8 +98,9 @@ static ac_task_t *transfer(ac_loop_t *loop, ac_result_t *start, void *data) {
 }
 
 static bool may_pass(const download_t *self, int error) {
-  if (error == CURLE_HTTP_RETURNED_ERROR)
+  if (error == CURLE_HTTP_RETURNED_ERROR) {
     return self->http_status >= 500 || self->http_status == 408 || self->http_status == 429;
+  }
   return error > 0 && error != CURLE_UNSUPPORTED_PROTOCOL && error != CURLE_WRITE_ERROR &&
          error != CURLE_TOO_MANY_REDIRECTS;
 }
@@ -173,12 +175,14 @@ static void name_download(download_t *self) {
   char *scheme = NULL;
   curl_url_get(url, CURLUPART_SCHEME, &scheme, 0);
   /* libcurl reads some others, such as file, in one blocking call. */
-  if (!scheme || strncmp(scheme, "http", 4) != 0)
+  if (!scheme || strncmp(scheme, "http", 4) != 0) {
     refuse_arguments("'%s' is not http or https", self->url);
+  }
   curl_free(scheme);
   const char *last = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-  if (strlen(last) >= sizeof self->name - sizeof ".9999")
+  if (strlen(last) >= sizeof self->name - sizeof ".9999") {
     refuse_arguments("the file name in '%s' is too long", self->url);
+  }
   snprintf(self->name, sizeof self->name, "%s", *last ? last : "index.html");
   curl_free(path);
   curl_url_cleanup(url);
@@ -222,8 +226,9 @@ int main(int argc, char **argv) {
   char text[AC_TEXT_SIZE];
   ac_result_t outcome = download_all(loop);
   show_progress("\n");
-  if (outcome.status != AC_OK)
+  if (outcome.status != AC_OK) {
     fprintf(stderr, "fetch: %s\n", ac_result_text(&outcome, text, sizeof text));
+  }
 
   curl_driver_close(&driver);
   ac_loop_close(loop, NULL, NULL);

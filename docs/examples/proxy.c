@@ -126,8 +126,9 @@ static int run_server(ac_loop_t *loop) {
   server_t server = {0};
   ac_signal_t *usr1 = NULL;
   int error = ac_signal_open(loop, SIGUSR1, &usr1);
-  if (!error)
+  if (!error) {
     ac_detach(ac_defer(ac_repeat(loop, dump_on_signal, usr1), ac_io_unref, usr1), NULL, NULL);
+  }
   if (!error) error = ac_tcp_listen(loop, "127.0.0.1", (int)settings.port, &server.listener);
   if (error) return error;
 
@@ -183,8 +184,9 @@ int main(int argc, char **argv) {
     error = run_server(loop);
     ac_loop_close(loop, NULL, NULL);
   }
-  if (error)
+  if (error) {
     fprintf(stderr, "proxy: cannot serve on port %d: %s\n", (int)settings.port, uv_strerror(error));
+  }
   uv_run(uv, UV_RUN_DEFAULT);
   return uv_loop_close(uv) != 0 || error;
 }

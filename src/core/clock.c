@@ -33,8 +33,9 @@ static void stamp(ac_loop_t *loop, uint64_t now) {
   if (ac__wheel_next(&loop->wheel) > now) ac__wheel_advance(&loop->wheel, now);
   uint64_t start = on_test_clock(loop) ? now : now + 1; /* a real tick is partly gone */
   /* A firing that is queued already would take these before they have had their try. */
-  if (!(clock->firer.flags & AC__QUEUED))
+  if (!(clock->firer.flags & AC__QUEUED)) {
     ac__wheel_add(&loop->wheel, &clock->instant, now - AC__UNSTAMPED);
+  }
   ac__wheel_add(&loop->wheel, &clock->unstamped, start - AC__UNSTAMPED);
 }
 
@@ -68,8 +69,9 @@ void ac__queue_due_timers(ac_loop_t *loop) {
   static const ac__kind_t kind = {.name = "timers", .wake = fire_timers};
   ac__clock_t *clock = &loop->clock;
   if (!clock->armed || clock->firer.flags & AC__QUEUED ||
-      ac__wheel_next(&loop->wheel) > clock->passed)
+      ac__wheel_next(&loop->wheel) > clock->passed) {
     return;
+  }
   clock->polled = clock->passed;
   clock->firer = (ac_task_t){.block.state = AC__RUNNING, .kind = &kind};
   ac__enqueue(loop, &clock->firer);

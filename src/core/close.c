@@ -63,8 +63,9 @@ static void go_on_closing(ac_loop_t *loop) {
   if (loop->made != loop->ended) {
     /* A task that is made now and never started is found by a sweep of the whole pool. So that many
      * slow cleanups are not quadratic, that waits until half of the tasks have ended. */
-    if (loop->made != loop->made_at_last_sweep && loop->ended >= loop->ended_at_next_sweep)
+    if (loop->made != loop->made_at_last_sweep && loop->ended >= loop->ended_at_next_sweep) {
       cancel_roots(loop, true);
+    }
     return;
   }
   while (loop->resources) {

@@ -179,9 +179,10 @@ static inline ac_task_t *ac__next_in_slots(const ac_task_t *fan, const ac_task_t
 /* The next child that has not ended, after `child` or from the start, of any kind of task. */
 static inline ac_task_t *ac__child_after(const ac_task_t *task, const ac_task_t *child) {
   if (ac__state(task) == AC__DONE) return NULL;
-  if (task->kind->hear)
+  if (task->kind->hear) {
     return task->kind->child_after ? task->kind->child_after(task, child)
                                    : ac__next_in_slots(task, child);
+  }
   if (!task->kind->resume) return NULL;
   return !child && task->child && ac__state(task->child) != AC__ENDED ? task->child : NULL;
 }

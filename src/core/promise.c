@@ -149,8 +149,7 @@ static AC__COLD void settle_unusually(ac_loop_t *loop, ac_task_t *task, ac_statu
   ac_result_t result = {status, error, {value}, drop};
   ac__check_thread(loop, "ac_settle");
   if (!is_promise(task) || task->phase & SETTLED) {
-    /* One that failed for lack of memory cannot be told from one that works, so that is no fault.
-     */
+    /* The program cannot tell a promise that had no memory from one that works. */
     if (task != loop->no_memory) {
       ac_report(task, AC_REPORT_MISUSE, "settled twice, or it is not a promise");
     }

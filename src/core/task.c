@@ -86,8 +86,9 @@ extern inline ac_task_t *ac_ready(ac_loop_t *loop, ac_result_t result);
 ac_task_t *ac_ready_fields(ac_loop_t *loop, ac_status_t status, int error, int64_t value,
                            ac_cleanup_cb drop) {
   ac_task_t *task = ac__new_task(loop, &ac__ready_kind, sizeof *task, 0);
-  if (AC__UNLIKELY(!task))
+  if (AC__UNLIKELY(!task)) {
     return ready_without_memory(loop, (ac_result_t){status, error, {value}, drop});
+  }
   task->result = (ac_result_t){status, error, {value}, drop};
   return task;
 }

@@ -6,11 +6,13 @@
 #include "task.h"
 #include "watch.h"
 
-enum {
-  BATCH_LINKS = 4096,  /* then no further chain begins, and the loop polls */
-  OVERRUN_LINKS = 256, /* then the last one goes to the back of the queue: short ones never do */
-  SLOW_CALLBACK_MS = 100
-};
+/* The simulation also runs with tiny numbers here, so that batches end at every kind of place. */
+#ifndef BATCH_LINKS
+#define BATCH_LINKS 4096  /* then no further chain begins, and the loop polls */
+#define OVERRUN_LINKS 256 /* then the last one goes to the back of the queue: short ones never do */
+#endif
+
+enum { SLOW_CALLBACK_MS = 100 };
 
 static AC__COLD void amend_outcome(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   if (task->flags & AC__REFUSED) {
@@ -136,8 +138,9 @@ static AC__INLINE void run_ready(ac_loop_t *loop, bool one) {
 static AC__COLD void run_timed(ac_loop_t *loop) {
   while (loop->ready.first && loop->ended + OVERRUN_LINKS < loop->slice_end) {
     char name[AC__NAME_SIZE] = "a token's cleanup";
-    if (loop->ready.first != &loop->hook_runner && loop->ready.first != &loop->clock.firer)
+    if (loop->ready.first != &loop->hook_runner && loop->ready.first != &loop->clock.firer) {
       ac__full_name(loop->ready.first, name);
+    }
     uint64_t began = uv_hrtime();
     run_ready(loop, true);
     if (uv_hrtime() - began < SLOW_CALLBACK_MS * UINT64_C(1000000)) continue;

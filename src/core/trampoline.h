@@ -8,8 +8,9 @@
 static AC__INLINE ac_task_t *ac__begin_leaf(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   ac__set_state(task, AC__RUNNING);
   bool usual = task->kind == &ac__promise_kind && ac__is_undisturbed(task);
-  if (usual ? ac__begin_promise(loop, task, result) : task->kind->start(loop, task, result))
+  if (usual ? ac__begin_promise(loop, task, result) : task->kind->start(loop, task, result)) {
     return task;
+  }
   task->since_ms = loop->clock.batch_ms;
   if (AC__UNLIKELY(loop->on_wait)) loop->on_wait(task, loop->on_wait_data);
   return NULL;

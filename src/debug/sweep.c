@@ -118,8 +118,9 @@ static void run_task(run_t *run, unsigned patience_ms, char *fault, size_t size)
 /* Returns what leaked, or NULL. */
 static const char *close_run(run_t *run, unsigned patience_ms) {
   ac_loop_close(run->loop, on_closed, run);
-  if (!run_until(run, &run->closed, patience_ms))
+  if (!run_until(run, &run->closed, patience_ms)) {
     return "left work that closing the loop could not end";
+  }
   uv_close((uv_handle_t *)&run->patience, NULL);
   uv_run(&run->uv, UV_RUN_NOWAIT);
   if (uv_loop_close(&run->uv) != 0) return "leaked a libuv handle or request";

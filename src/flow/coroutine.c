@@ -64,8 +64,9 @@ static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_
    * in a loop must still be stoppable, and let others run. */
   bool unmade = child == loop->no_memory;
   if (AC__UNLIKELY(unmade) &&
-      (task->flags & AC__ABORT || (task->flags & (AC__CANCEL | AC__CLEANING)) == AC__CANCEL))
+      (task->flags & AC__ABORT || (task->flags & (AC__CANCEL | AC__CLEANING)) == AC__CANCEL)) {
     goes_on = false;
+  }
   ac_task_t *next = goes_on ? advance(loop, self, result) : NULL;
   if (!next) return end_part(loop, self, result);
   if (AC__LIKELY(!unmade) || next != loop->no_memory || ac__spend_slice(loop)) return next;

@@ -80,7 +80,8 @@ int64_t ac_time_left_ms(const ac_task_t *task) {
   uint64_t nearest = AC__NEVER;
   for (const ac_task_t *at = task; at && !ac_ended(at); at = at->awaiter) {
     if (at->flags & AC__SHIELDED) break;
-    uint64_t deadline = at->kind->deadline ? at->kind->deadline(at) : AC__NEVER;
+    uint64_t deadline =
+        at->kind->deadline && ac__state(at) != AC__DONE ? at->kind->deadline(at) : AC__NEVER;
     if (deadline < nearest) nearest = deadline;
   }
   return ac__ms_until(loop, nearest);

@@ -120,8 +120,9 @@ static ac_task_t *end_if_empty(ac_loop_t *loop, ac_task_t *task, ac_result_t *re
   if (!ac__take_best(&group->fan, result)) *result = ac_ok(0);
   /* With no join, nobody else will hear why it stopped. */
   bool failed = result->status == AC_ERROR || result->status == AC_TIMEOUT;
-  if (failed && !(task->flags & AC__CLAIMED) && result->drop != ac__drop_sealed)
+  if (failed && !(task->flags & AC__CLAIMED) && result->drop != ac__drop_sealed) {
     ac__seal(task, result);
+  }
   task->phase |= AC__STOPPING; /* for whatever is added from now on */
   offer_room(loop, group);
   ac__end_in_this_slice(loop); /* before anything is added */

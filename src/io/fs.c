@@ -113,8 +113,9 @@ static void start(ac_task_t *promise, void *data) {
 static void cancel(ac_task_t *promise, void *fs) {
   (void)promise;
   uv_fs_t *request = ((fs_t *)fs)->request;
-  if (request->fs_type != UV_FS_CLOSE && request->fs_type != UV_FS_CLOSEDIR)
+  if (request->fs_type != UV_FS_CLOSE && request->fs_type != UV_FS_CLOSEDIR) {
     uv_cancel((uv_req_t *)request);
+  }
 }
 
 static void release(void *data) {

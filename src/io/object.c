@@ -161,10 +161,12 @@ int ac_io_port(const void *object) {
   } address;
   int size = sizeof address;
   int error = UV_ENOTSUP;
-  if (io->handle->type == UV_TCP)
+  if (io->handle->type == UV_TCP) {
     error = uv_tcp_getsockname((uv_tcp_t *)io->handle, &address.any, &size);
-  if (io->handle->type == UV_UDP)
+  }
+  if (io->handle->type == UV_UDP) {
     error = uv_udp_getsockname((uv_udp_t *)io->handle, &address.any, &size);
+  }
   if (error) return error;
   return ntohs(address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
 }

@@ -46,8 +46,9 @@ static void note_end(ac_process_t *process) {
 static void on_grace_timer(uv_timer_t *timer) {
   ac_process_t *process = ac__io_of(timer);
   if (!process->reaped || uv_now(timer->loop) >= process->kill_at_ms) send_signal(process, SIGKILL);
-  if (process->reaped && (!process->kill_at_ms || uv_kill(-process->uv.pid, 0) != 0))
+  if (process->reaped && (!process->kill_at_ms || uv_kill(-process->uv.pid, 0) != 0)) {
     note_end(process);
+  }
 }
 
 static void terminate(ac_process_t *process) {

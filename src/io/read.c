@@ -148,8 +148,9 @@ static void on_read(uv_stream_t *uv, ssize_t size, const uv_buf_t *buffer) {
   /* libuv 1.44 takes a hang-up after a short read for the end, without reading. There
    * may be more bytes, or a reset. */
   if (size == UV_EOF && !buffer->base && uv_read_stop(uv) == 0 &&
-      uv_read_start(uv, on_alloc, on_read) == 0)
+      uv_read_start(uv, on_alloc, on_read) == 0) {
     return;
+  }
   if (size > 0) ac_progress(ac_promise_of(stream->reader));
   if (size > 0 && !stream->inbox) {
     finish(stream, ac_ok(size));
@@ -178,8 +179,9 @@ static int wait_for_bytes(read_t *read) {
 static void start(ac_task_t *promise, void *data) {
   read_t *read = data;
   ac_stream_t *stream = read->stream;
-  if (stream->reader && ac_cancel_requested(ac_promise_of(stream->reader)))
+  if (stream->reader && ac_cancel_requested(ac_promise_of(stream->reader))) {
     finish(stream, ac_cancelled());
+  }
   ac_result_t answer = ac_ok(0);
   int error = stream->reader ? UV_EALREADY : 0;
   if (ac__io_is_closed(&stream->io)) error = UV_EBADF;

@@ -52,8 +52,9 @@ static ac_task_t *supervise(ac_co_t *co, void *state) {
   AC_AWAIT(co, or_signal(self, ac_sleep_ms(co->loop, self->drain_ms)));
   AC_RETURN(co, ac_cancelled());
   AC_FINALLY(co);
-  if (!ac_cancel_requested(ac_current(co->loop)))
+  if (!ac_cancel_requested(ac_current(co->loop))) {
     ac_cancel_because(self->task, ac_token_reason(self->draining));
+  }
   if (ac_ended(self->task)) AC_RETURN(co, ac_ok(0));
   AC_TRY(co, or_signal(self, ac_wait_for_ms(ac_watch(self->task), self->cleanup_ms)));
   if (co->result.error != UV_ENOMEM) abort_stuck(co->loop, self->task);

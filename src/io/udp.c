@@ -85,8 +85,9 @@ static void start_send(ac_task_t *promise, void *data) {
   const struct sockaddr *to = send->to.ss_family == AF_UNSPEC ? NULL : (struct sockaddr *)&send->to;
   send->request.data = send;
   int error = UV_EBADF;
-  if (!ac__io_is_closed(&udp->io))
+  if (!ac__io_is_closed(&udp->io)) {
     error = uv_udp_send(&send->request, &udp->uv, &send->buffer, 1, to, on_sent);
+  }
   if (error) ac_settle(promise, ac_error(error));
 }
 

@@ -31,8 +31,9 @@ static void on_shutdown(uv_shutdown_t *request, int status) {
 static void submit_end(ac_stream_t *stream, end_t *end) {
   end->request.data = end;
   int error = stream->torn ? UV_EPIPE : 0;
-  if (!error && !stream->write_ended)
+  if (!error && !stream->write_ended) {
     error = uv_shutdown(&end->request, ac__uv_stream(stream), on_shutdown);
+  }
   if (error || stream->write_ended) {
     finish(&end->write, error ? ac_error(error) : ac_ok(0));
     return;

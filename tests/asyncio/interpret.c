@@ -68,8 +68,9 @@ static ac_task_t *cancel_later(ac_loop_t *on, ac_result_t *result, void *data) {
 static ac_task_t *build_fan(const node_t *node) {
   ac_task_t *children[MAX_CHILDREN];
   for (size_t i = 0; i < node->count; i++) children[i] = build(node->children[i]);
-  if (node->kind != 'G')
+  if (node->kind != 'G') {
     return ac_gather(loop, children, node->count, node->kind == 'r' ? AC_RETURN_EXCEPTIONS : 0);
+  }
   ac_group_t *group = ac_group_new(loop, AC_NO_LIMIT, 0);
   for (size_t i = 0; i < node->count; i++) ac_group_add(group, children[i]);
   return ac_group_join(group, NULL);
@@ -121,8 +122,9 @@ int main(void) {
     char *text = line;
     node_count = 0;
     if (ac_loop_new(uv, &(ac_loop_options_t){.virtual_time = true, .report = ignore_report},
-                    &loop) != 0)
+                    &loop) != 0) {
       return 1;
+    }
     ac_result_t outcome = ac_run(build(parse(&text)));
     ac_result_clear(&outcome);
     putchar('\n');

@@ -14,12 +14,11 @@ static void run_spawn(void) {
   CHECK(total == operations);
 }
 
-/* A worker's first step has no round behind it, and gets 0. */
+/* Every worker starts before any round ends, so the first `n` steps follow none. */
 static ac_task_t *next_deadline(ac_loop_t *on, ac_result_t *last, void *data) {
-  (void)on, (void)data;
-  total += (uint64_t)last->num;
-  if (last->num && !again()) return NULL;
-  return ac_wait_for_ms(turn(1), 30000 + random_below(1000));
+  (void)last, (void)data;
+  if (++total > n && !again()) return NULL;
+  return ac_wait_for_ms(ac_yield(on), 30000 + random_below(1000));
 }
 
 static ac_task_t *deadline_worker(void) {
@@ -28,7 +27,7 @@ static ac_task_t *deadline_worker(void) {
 
 static void run_deadline(void) {
   run_workers(deadline_worker);
-  CHECK(total == operations);
+  CHECK(total == n + operations);
 }
 
 static ac_task_t *part(intptr_t value) {
@@ -66,8 +65,9 @@ static void count_timeout(ac_result_t *result, void *data) {
 
 static void run_expire(void) {
   do {
-    for (uint64_t i = 0; i < n; i++)
+    for (uint64_t i = 0; i < n; i++) {
       ac_detach(parked_for(1 + random_below(50)), count_timeout, NULL);
+    }
     operations += n;
     uv_run(ac_loop_uv(loop), UV_RUN_DEFAULT);
   } while (lap());

@@ -30,8 +30,9 @@ static ac_task_t *respond(ac_co_t *co, void *state) {
 
 static ac_task_t *accept_next(ac_loop_t *on, ac_result_t *last, void *listener) {
   connection_t connection = {.stream = ac_take(last)};
-  if (connection.stream)
+  if (connection.stream) {
     ac_detach(ac_coroutine(on, respond, &connection, sizeof connection), NULL, NULL);
+  }
   return ac_accept(listener);
 }
 

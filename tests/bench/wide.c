@@ -60,6 +60,7 @@ static ac_task_t *progress(ac_loop_t *on, ac_result_t *result, void *data) {
   return NULL;
 }
 
+OPERATION(promise, ac_wait_for_ms(turn(1), 30000 + random_below(1000)))
 OPERATION(chain, ac_wait_for_ms(yield_one(), 30000 + random_below(1000)))
 OPERATION(race, AC_RACE(loop, turn(1), ac_sleep_ms(loop, HOUR_MS)))
 OPERATION(any, AC_ANY(loop, 100, turn(1), turn(1)))
@@ -237,10 +238,22 @@ static void run_kept(void) {
   figure = 100 * (resident_bytes() - before) / (peak - before);
 }
 
-const workload_t wide_workloads[] = {
-    {"chain", run_chain},       {"coroutine", run_coroutine}, {"race", run_race},
-    {"any", run_any},           {"retry", run_retry},         {"catch", run_caught},
-    {"finally", run_finally},   {"idle", run_idle},           {"with_token", run_with_token},
-    {"watch", run_watch},       {"semaphore", run_semaphore}, {"group", run_group},
-    {"event", run_event},       {"channel", run_channel},     {"mixed", run_mixed},
-    {"lateness", run_lateness}, {"kept", run_kept},           {NULL, NULL}};
+const workload_t wide_workloads[] = {{"promise", run_promise},
+                                     {"chain", run_chain},
+                                     {"coroutine", run_coroutine},
+                                     {"race", run_race},
+                                     {"any", run_any},
+                                     {"retry", run_retry},
+                                     {"catch", run_caught},
+                                     {"finally", run_finally},
+                                     {"idle", run_idle},
+                                     {"with_token", run_with_token},
+                                     {"watch", run_watch},
+                                     {"semaphore", run_semaphore},
+                                     {"group", run_group},
+                                     {"event", run_event},
+                                     {"channel", run_channel},
+                                     {"mixed", run_mixed},
+                                     {"lateness", run_lateness},
+                                     {"kept", run_kept},
+                                     {NULL, NULL}};

@@ -13,8 +13,9 @@ static STEP(check_order) {
   int index = (int)(intptr_t)data;
   bool in_order = last_fired < 0 || durations[last_fired] < durations[index] ||
                   (durations[last_fired] == durations[index] && last_fired < index);
-  if (!in_order || elapsed_ms() != durations[index])
+  if (!in_order || elapsed_ms() != durations[index]) {
     cr_assert_fail("timer %d fired at %lld", index, (long long)elapsed_ms());
+  }
   last_fired = index;
   return NULL;
 }
@@ -40,8 +41,9 @@ Test(clock, equal_deadlines_fire_in_the_order_set_even_from_far_apart) {
 }
 
 Test(clock, seconds_are_exact_for_decimals_and_round_up_otherwise) {
-  for (int ms = 1, total = 1; ms <= 300; total += ++ms)
+  for (int ms = 1, total = 1; ms <= 300; total += ++ms) {
     assert_ends(ac_sleep(loop, ms / 1000.0), AC_OK, total);
+  }
   int64_t before = elapsed_ms();
   for (int i = 0; i < 4; i++) number_of(ac_sleep(loop, 1e-9));
   cr_assert_eq(elapsed_ms(), before + 1);

@@ -53,8 +53,9 @@ Test(memory, tasks_without_cleanups_never_need_the_reserve) {
   static ac_task_t *tasks[COUNT];
   count_allocations();
   refuse_allocations(0, SIZE_MAX);
-  for (int i = 0; i < COUNT; i++)
+  for (int i = 0; i < COUNT; i++) {
     tasks[i] = ac_wait_for_ms(ac_then(ac_yield(loop), ok_step, NULL), 1);
+  }
   cr_assert_eq(error_of(ac_gather(loop, tasks, COUNT, 0)), UV_ENOMEM);
   expect_report(AC_REPORT_ERROR, "out of memory");
   forget_reports();
@@ -69,8 +70,9 @@ Test(memory, the_reserve_is_used_again_while_part_of_it_is_held) {
   count_allocations();
   refuse_allocations(0, SIZE_MAX);
   ac_task_t *held = ac_defer(ac_yield(loop), count, &cleanups);
-  for (int i = 0; i < 10000; i++)
+  for (int i = 0; i < 10000; i++) {
     cr_assert_eq(error_of(ac_defer(ac_yield(loop), count, &cleanups)), UV_ENOMEM);
+  }
   ac_unref(held);
   cr_assert_eq(cleanups, 10001);
   forget_reports();

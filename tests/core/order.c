@@ -38,8 +38,9 @@ Test(order, a_long_chain_uses_no_stack) {
 }
 
 static ac_task_t *nest(ac_task_t *task) {
-  for (int i = 0; i < DEEP; i++)
+  for (int i = 0; i < DEEP; i++) {
     task = AC_GATHER(loop, AC_RETURN_EXCEPTIONS, task, ac_ready(loop, ac_ok(i)));
+  }
   return task;
 }
 

@@ -159,8 +159,9 @@ Test(ownership, a_value_that_nobody_takes_is_dropped_once) {
 Test(ownership, a_bad_argument_fails_after_the_usual_cleanup) {
   ac_task_t *(*const chains[])(ac_task_t *, ac_step_cb, void *) = {
       ac_then, ac_catch, ac_catch_cancel, ac_finally, ac_on_cancel};
-  for (int i = 0; i < 5; i++)
+  for (int i = 0; i < 5; i++) {
     cr_assert_eq(error_of(chains[i](cleaned_in(forever(), 1), NULL, NULL)), UV_EINVAL);
+  }
   cr_assert_eq(error_of(ac_defer(cleaned_in(forever(), 1), NULL, NULL)), UV_EINVAL);
   cr_assert_eq(error_of(ac_named(cleaned_in(forever(), 1), NULL)), UV_EINVAL);
   cr_assert_eq(error_of(ac_with_token(cleaned_in(forever(), 1), NULL)), UV_EINVAL);

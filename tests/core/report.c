@@ -46,8 +46,9 @@ Test(report, the_default_hook_writes_ten_lines_a_second_and_counts_the_rest) {
   FILE *captured = tmpfile();
   int saved = dup(STDERR_FILENO);
   dup2(fileno(captured), STDERR_FILENO);
-  for (int i = 0; i < 100; i++)
+  for (int i = 0; i < 100; i++) {
     ac_detach(ac_named(ac_ready(plain, ac_error(UV_EIO)), "flood"), NULL, NULL);
+  }
   drain();
   ac_loop_close(plain, NULL, NULL);
   drain();
@@ -71,8 +72,9 @@ Test(report, a_result_reads_as_text) {
   const ac_result_t results[] = {
       ac_ok(1), ac_cancelled(), {.status = AC_TIMEOUT}, ac_error(7), ac_error(UV_EOF)};
   const char *expected[] = {"ok", "cancelled", "timed out", "error 7", "EOF (end of file)"};
-  for (int i = 0; i < 5; i++)
+  for (int i = 0; i < 5; i++) {
     cr_assert_str_eq(ac_result_text(&results[i], text, sizeof text), expected[i]);
+  }
   cr_assert_str_eq(ac_result_text(&results[1], text, 4), "can");
 }
 

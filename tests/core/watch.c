@@ -6,8 +6,9 @@ Test(watch, any_number_are_lent_the_value) {
   ac_task_t *task = ac_spawn(owned_after(10, "shared"));
   ac_result_t all = ac_run(AC_GATHER(loop, 0, ac_watch(task), ac_watch(task)));
   const ac_outcomes_t *seen = all.ptr;
-  for (int i = 0; i < 2; i++)
+  for (int i = 0; i < 2; i++) {
     cr_assert(seen->at[i].ptr == ac_outcome(task).ptr && !seen->at[i].drop);
+  }
   cr_assert_str_eq(ac_run(ac_watch(task)).ptr, "shared");
   ac_result_clear(&all);
   assert_trace("");

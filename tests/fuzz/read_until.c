@@ -32,8 +32,9 @@ static ac_result_t expected_frame(const script_t *script) {
   size_t left = script->size - script->received;
   for (size_t end = script->delimiter_size; end <= left && end <= script->limit; end++) {
     const uint8_t *candidate = script->bytes + script->received + end - script->delimiter_size;
-    if (memcmp(candidate, script->delimiter, script->delimiter_size) == 0)
+    if (memcmp(candidate, script->delimiter, script->delimiter_size) == 0) {
       return ac_ok((int64_t)end);
+    }
   }
   if (left >= script->limit) return ac_error(UV_EMSGSIZE);
   return left ? ac_error(UV_EOF) : ac_ok(0);
@@ -49,8 +50,9 @@ static ac_result_t read_frame(ac_stream_t *stream, script_t *script, char *buffe
       uv_run(uv, UV_RUN_NOWAIT);
       if (ac_ended(read)) break;
       send_chunk(script);
-      if (script->pattern[script->chunks % PATTERN] % 2 && script->sent < script->size)
+      if (script->pattern[script->chunks % PATTERN] % 2 && script->sent < script->size) {
         ac_cancel(read);
+      }
     }
     ac_result_t result = ac_run(read);
     if (result.status != AC_CANCELLED) return result;

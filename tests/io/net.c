@@ -28,8 +28,9 @@ Test(net, numbers_connect_without_the_resolver) {
   for (int i = 0; i < 3; i++) {
     ac_listener_t *listener = NULL;
     int error = ac_tcp_listen(loop, hosts[i], 0, &listener);
-    if (i && (error == UV_EADDRNOTAVAIL || error == UV_EAFNOSUPPORT))
+    if (i && (error == UV_EADDRNOTAVAIL || error == UV_EAFNOSUPPORT)) {
       cr_skip_test("no IPv6 on loopback");
+    }
     check_talks(listener, ac_tcp_connect(loop, hosts[i], ac_io_port(listener)));
     ac_io_unref(listener);
   }
@@ -78,12 +79,18 @@ Test(net, bad_addresses_are_refused) {
   ac_io_unref(listener);
 }
 
-Test(net, a_connect_that_times_out_has_closed_its_handle) {
+static STEP(count_sockets) {
+  return ac_ready(on, ac_ok(count_handles(UV_TCP)));
+}
+
+Test(net, a_connect_that_times_out_or_is_refused_has_closed_its_handle) {
   black_hole_t hole = open_black_hole("127.0.0.1", 0);
   ac_task_t *connect = ac_tcp_connect(loop, "127.0.0.1+127.0.0.1", hole.port);
-  cr_assert_eq(ac_run(ac_wait_for_ms(connect, 300)).status, AC_TIMEOUT);
-  cr_assert_eq(count_handles(UV_TCP), 0);
+  cr_assert_eq(number_of(ac_catch(ac_wait_for_ms(connect, 300), count_sockets, NULL)), 0);
+  cr_assert_geq(elapsed_ms(), 300);
   close_black_hole(&hole);
+  connect = ac_tcp_connect(loop, "127.0.0.1", hole.port);
+  cr_assert_eq(number_of(ac_catch(connect, count_sockets, NULL)), 0);
 }
 
 Test(net, the_next_address_is_tried_after_a_refusal_or_a_quarter_second) {

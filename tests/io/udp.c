@@ -21,10 +21,12 @@ Test(udp, datagrams_wait_through_a_cancel_and_come_one_by_one) {
   cr_assert_eq(ac_run(ac_wait_for_ms(ac_udp_receive(receiver, got, 4, NULL), 1)).status,
                AC_TIMEOUT);
   cr_assert_not(uv_loop_alive(&uv));
-  for (int size = 0; size <= 5; size++)
+  for (int size = 0; size <= 5; size++) {
     cr_assert_eq(number_of(ac_udp_send(sender, "abcde", size, (struct sockaddr *)&to)), size);
-  for (int size = 0; size < 5; size++)
+  }
+  for (int size = 0; size < 5; size++) {
     cr_assert_eq(number_of(ac_udp_receive(receiver, got, 4, &from)), size);
+  }
   cr_assert(memcmp(got, "abcd", 4) == 0 && ((struct sockaddr_in *)&from)->sin_port == own.sin_port);
   cr_assert_eq(error_of(ac_udp_receive(receiver, got, 4, NULL)), UV_EMSGSIZE);
   ac_io_unref(receiver);

@@ -47,8 +47,9 @@ static void serve(void *data) {
 }
 
 static void cancel_all(void) {
-  for (int i = 0; i < CORES; i++)
+  for (int i = 0; i < CORES; i++) {
     ac_remote_cancel(cores[i].remote); /* NOLINT(bugprone-signal-handler) */
+  }
 }
 
 static void on_signal(int number) {

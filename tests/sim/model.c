@@ -179,8 +179,9 @@ void release_handles(void) {
 
 void check_model_at_end(void) {
   REQUIRE(all_scopes_have_ended(), "13: every cleanup runs");
-  for (unsigned i = 0; i < model.value_count; i++)
+  for (unsigned i = 0; i < model.value_count; i++) {
     REQUIRE(model.values[i].dropped, "4: every value is dropped");
+  }
   for (unsigned i = 1; i < model.error_count && !short_of_memory; i++) {
     REQUIRE(model.errors[i].seen || model.errors[i].reported,
             "14: every error is seen or reported");

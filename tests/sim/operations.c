@@ -81,13 +81,15 @@ bool settle_an_operation(void) {
 
 void check_requests_have_arrived(void) {
   for (const operation_t *operation = operations; operation < operations + count; operation++) {
-    if (!is_waiting(operation) || is_abandoned(operation) || !request_is_due(operation->scope))
+    if (!is_waiting(operation) || is_abandoned(operation) || !request_is_due(operation->scope)) {
       continue;
+    }
     REQUIRE(ac_cancel_requested(operation->promise), "9, 10: no request is lost");
   }
 }
 
 void check_operations_at_end(void) {
-  for (unsigned i = 0; i < count; i++)
+  for (unsigned i = 0; i < count; i++) {
     REQUIRE(operations[i].released, "12: every promise is released");
+  }
 }

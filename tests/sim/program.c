@@ -248,8 +248,9 @@ bool is_permit(const ac_result_t *result) {
 }
 
 void open_shared_objects(void) {
-  for (int i = 0; i < TOKENS; i++)
+  for (int i = 0; i < TOKENS; i++) {
     shared.tokens[i] = ac_token_new(loop, i ? shared.tokens[draw(i)] : NULL);
+  }
   shared.event = ac_event_new(loop);
   shared.semaphore = ac_semaphore_new(loop, PERMITS);
   shared.channel = ac_channel_new(loop, draw(3));

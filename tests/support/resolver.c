@@ -32,8 +32,9 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *hi
   char *rest = NULL;
   for (char *number = strtok_r(numbers, "+", &rest); number; number = strtok_r(NULL, "+", &rest)) {
     void *address = &answer->addresses[count];
-    if (uv_ip4_addr(number, port, address) != 0 && uv_ip6_addr(number, port, address) != 0)
+    if (uv_ip4_addr(number, port, address) != 0 && uv_ip6_addr(number, port, address) != 0) {
       continue;
+    }
     answer->entries[count].ai_addr = address;
     if (count) answer->entries[count - 1].ai_next = &answer->entries[count];
     count++;

@@ -33,8 +33,9 @@ void send_text(int descriptor, const char *text) {
 size_t discard_arrived(int descriptor) {
   static char bytes[65536];
   size_t total = 0;
-  for (ssize_t size = 0; (size = recv(descriptor, bytes, sizeof bytes, MSG_DONTWAIT)) > 0;)
+  for (ssize_t size = 0; (size = recv(descriptor, bytes, sizeof bytes, MSG_DONTWAIT)) > 0;) {
     total += size;
+  }
   return total;
 }
 
@@ -61,8 +62,9 @@ black_hole_t open_black_hole(const char *ip, int port) {
   struct sockaddr_in address = address_of(ip, port);
   socklen_t size = sizeof address;
   black_hole_t hole;
-  for (int i = 0; i < 3; i++)
+  for (int i = 0; i < 3; i++) {
     hole.descriptors[i] = socket(AF_INET, SOCK_STREAM | (i == 2 ? SOCK_NONBLOCK : 0), 0);
+  }
   cr_assert_eq(bind(hole.descriptors[0], (struct sockaddr *)&address, size), 0);
   cr_assert_eq(listen(hole.descriptors[0], 0), 0);
   getsockname(hole.descriptors[0], (struct sockaddr *)&address, &size);
