@@ -16,7 +16,8 @@ AC_BEGIN_DECLS
  * Returns the task to go on with, which is consumed, or NULL to pass `*result` on.
  *
  * The value lives until the returned task has ended. ac_take() or ac_move() keeps it, and
- * ac_result_clear() drops it sooner; a step changes `*result` in no other way.
+ * ac_result_clear() drops it sooner; a step changes `*result` in no other way. A copy made in any
+ * other way, as in `ac_ready(loop, *result)`, would drop an owned value twice.
  */
 typedef ac_task_t *(*ac_step_cb)(ac_loop_t *loop, ac_result_t *result, void *data);
 

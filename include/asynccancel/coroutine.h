@@ -22,6 +22,8 @@ typedef struct {
   ac_result_t result;
   /** After AC_FINALLY(): how the body ended. */
   ac_status_t status;
+  /** After AC_FINALLY(): the `error` of that outcome. */
+  int error;
   /** @cond */
   int line;
   int asks;
@@ -67,17 +69,21 @@ enum { AC_CO_END, AC_CO_AWAIT, AC_CO_TRY, AC_CO_RETURN, AC_CO_LOST };
 /** Awaits `task`, which is consumed. If it ends other than AC_OK, the body ends the same way. */
 #define AC_AWAIT(co, task) AC_CO_SUSPEND(co, AC_CO_AWAIT, task)
 
-/** AC_AWAIT(), but a failure goes on too, in `co->result`. A cancel still ends the body. */
+/** AC_AWAIT(), but a failure goes on too, in `co->result`. A cancel still ends the body, but not
+ * the cleanup. */
 #define AC_TRY(co, task) AC_CO_SUSPEND(co, AC_CO_TRY, task)
 
-/** Ends the body with `outcome`, an ac_result_t, which is consumed. */
+/** Ends the body with `outcome`, which is consumed. To pass one on, give `ac_move(&co->result)`. */
 #define AC_RETURN(co, outcome)            \
   do {                                    \
     (co)->asks = AC_CO_RETURN;            \
     return ac_ready((co)->loop, outcome); \
   } while (0)
 
-/** Ends the body, and opens a cleanup that always runs and may await, as with ac_finally(). */
+/**
+ * Ends the body, and opens a cleanup that always begins and that no cancel interrupts. An
+ * AC_AWAIT() that does not succeed ends the cleanup too, so use AC_TRY() if more must follow.
+ */
 #define AC_FINALLY(co) \
   return NULL;         \
   case AC_CO_FINALLY:

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "base.h"
+#include "result.h"
 
 AC_BEGIN_DECLS
 
@@ -46,15 +46,17 @@ typedef struct {
 typedef struct {
   bool passed;       /**< Whether every run was clean. */
   unsigned waits;    /**< At how many waits it cancelled. */
-  char message[320]; /**< The first fault and its wait, or that there was none. */
+  char message[320]; /**< The first fault and its wait; or how the last run ended, to show what was
+                        covered. */
 } ac_sweep_result_t;
 
 /**
  * Runs a task again and again, each time on a new loop: cancelled before its first step, then at
  * its first wait, its second, and so on, until a run has no further wait.
  *
- * A run fails if the task hangs, swallows the cancel, or leaks a task, token, I/O object, libuv
- * handle or ac_alloc() memory. The loop of a run that hung or leaked may be left unfreed.
+ * It tries cancels only, not failures or aborts. A run fails if the task hangs, swallows the
+ * cancel, or leaks a task, token, I/O object, libuv handle or ac_alloc() memory. The loop of a run
+ * that hung or leaked may be left unfreed.
  *
  * @param make     Makes the task for one run, which is consumed.
  * @param data     Passed to `make` and `options->leaked`.

@@ -22,7 +22,8 @@ AC_API void ac_io_unref(void *object);
 
 /**
  * Closes `object`, which is consumed, whoever else holds it, and waits until it is closed.
- * Operations that are waiting on it fail with UV_EBADF.
+ * Operations that are waiting on it fail with UV_EBADF. It must not be NULL, so a cleanup that may
+ * run before the object exists has to check.
  *
  * On cancel: it cannot be interrupted. If it never begins, it only releases the handle.
  */

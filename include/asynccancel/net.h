@@ -62,8 +62,9 @@ AC_API int ac_listener_wrap(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed
                             ac_listener_t **listener);
 
 /**
- * Waits for a connection. The value is an owned ac_stream_t. While nothing waits, connections
- * queue in the kernel. When descriptors run out, libuv closes those that queue, and tells nobody.
+ * Waits for a connection, borrowing `listener`. The value is an owned ac_stream_t. While nothing
+ * waits, connections queue in the kernel. When descriptors run out, libuv closes those that queue,
+ * and tells nobody.
  *
  * On cancel: no connection is lost.
  */

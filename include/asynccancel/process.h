@@ -11,7 +11,8 @@ AC_BEGIN_DECLS
 
 /**
  * A child process: an I/O object, see io.h. Closing one that still runs stops it, as a cancelled
- * ac_process_wait() does, so it is always reaped.
+ * ac_process_wait() does, so it is always reaped. That and ac_io_close() wait for the reaping, and
+ * ac_io_unref() does not.
  */
 typedef struct ac_process ac_process_t;
 
@@ -22,9 +23,9 @@ typedef struct {
   const char *const *env; /**< "NAME=value" and then NULL. The default is this process's. */
   const char *cwd;        /**< The default is this process's. */
   bool pipe[3];           /**< Which of stdin, stdout and stderr are streams. Others are shared. */
-  bool own_group;    /**< If it has to be stopped, so do its descendants. It loses the terminal. */
-  unsigned grace_ms; /**< From SIGTERM to SIGKILL, in real time. Default 2,000. */
-  void *reserved[4]; /**< Leave zero. */
+  bool own_group;         /**< Stopping it stops its descendants too. It loses the terminal. */
+  unsigned grace_ms;      /**< From SIGTERM to SIGKILL, in real time. Default 2,000. */
+  void *reserved[4];      /**< Leave zero. */
 } ac_process_options_t;
 
 /** Starts a process. Returns 0 or a libuv code, such as UV_ENOENT. */
@@ -36,7 +37,8 @@ AC_API int ac_process_spawn(ac_loop_t *loop, const ac_process_options_t *options
 AC_API ac_stream_t *ac_process_pipe(const ac_process_t *process, int descriptor);
 
 /**
- * Waits for the process to exit. `num` is its status, or minus the signal that ended it.
+ * Waits for `process`, which is borrowed, to exit. Any exit is AC_OK: `num` is the status, or minus
+ * the signal that ended it.
  *
  * On cancel, also before it starts: SIGTERM, the grace period, SIGKILL, and it ends AC_CANCELLED
  * once the process has been reaped. ac_abort() cuts the grace period short.
@@ -52,7 +54,7 @@ typedef struct ac_signal ac_signal_t;
  */
 AC_API int ac_signal_open(ac_loop_t *loop, int number, ac_signal_t **catcher);
 
-/** Waits for one signal. `num` is its number. On cancel: no signal is lost. */
+/** Waits for one signal, borrowing `catcher`. `num` is its number. On cancel: no signal is lost. */
 AC_API AC_MUST_USE ac_task_t *ac_signal_wait(ac_signal_t *catcher);
 
 /** A watcher of one descriptor: an I/O object, see io.h. */

@@ -14,13 +14,16 @@ typedef enum {
   AC_OK,        /**< It did its work. */
   AC_ERROR,     /**< It failed, and `error` says why. */
   AC_CANCELLED, /**< It met a cancel. */
-  AC_TIMEOUT    /**< It met the cancel of a deadline. */
+  AC_TIMEOUT    /**< It met the cancel of an ac_wait_for(). */
 } ac_status_t;
 
 /** An outcome. An owned value that nobody takes is dropped, exactly once. */
 typedef struct {
   ac_status_t status; /**< How the task ended. */
-  /** 0, a libuv code (negative) or the program's own (positive); UV_ECANCELED; UV_ETIMEDOUT. */
+  /**
+   * For AC_ERROR, a libuv code (negative) or the program's own (positive). For AC_OK it is 0, for
+   * AC_CANCELLED UV_ECANCELED, and for AC_TIMEOUT UV_ETIMEDOUT.
+   */
   int error;
   union {
     int64_t num; /**< The value, as a number. */

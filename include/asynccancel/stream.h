@@ -67,13 +67,17 @@ AC_API AC_MUST_USE ac_task_t *ac_read_until(ac_stream_t *stream, void *buffer, s
                                             const void *delimiter, size_t delimiter_size);
 
 /**
- * Writes all of `buffer`, after the writes that began before. However it ends, `num` is exactly
- * how many bytes the kernel took. A peer that has gone gives an error, never SIGPIPE.
+ * Writes all of `buffer`, which must last until the task has ended, after the writes that began
+ * before. However it ends, `num` is exactly how many bytes the kernel took. A peer that has gone
+ * gives an error, never SIGPIPE.
  *
  * On cancel: it stops at once. If part had gone out, every later write fails with UV_EPIPE, so
  * that nothing follows half a message. Reading still works.
  */
 AC_API AC_MUST_USE ac_task_t *ac_write(ac_stream_t *stream, const void *buffer, size_t size);
+
+/** ac_write() of a copy, for a buffer on the stack or one that is about to change. */
+AC_API AC_MUST_USE ac_task_t *ac_write_copy(ac_stream_t *stream, const void *buffer, size_t size);
 
 /**
  * Ends the writing side, after the writes that began before: the peer reads the end of the stream.

@@ -49,8 +49,9 @@ AC_API void ac_token_cancel(ac_token_t *token);
 AC_API void ac_token_cancel_because(ac_token_t *token, ac_reason_t reason);
 
 /**
- * Cancels the token in `ms`, with AC_REASON_DEADLINE. It replaces an earlier deadline, and
- * AC_FOREVER removes it. Releasing the token drops the deadline. With no memory, it cancels now.
+ * Cancels the token in `ms`, with AC_REASON_DEADLINE. Its tasks end AC_CANCELLED, as with any other
+ * reason. It replaces an earlier deadline, and AC_FOREVER removes it. Releasing the token drops the
+ * deadline. With no memory, it cancels now.
  */
 AC_API void ac_token_cancel_after_ms(ac_token_t *token, int64_t ms);
 

@@ -69,7 +69,7 @@ static ac_task_t *start_ready(ac_loop_t *loop, ac_task_t *task, ac_result_t *res
   return ac__end_with(task, result, ac_cancelled());
 }
 
-const ac__kind_t ac__ready_kind = {.name = "ready", .start = start_ready};
+const ac__kind_t ac__ready_kind = {.name = "returned", .start = start_ready};
 
 static AC__COLD ac_task_t *ready_without_memory(ac_loop_t *loop, ac_result_t result) {
   ac_task_t *task = result.drop ? ac__pool_reserve(&loop->pool, sizeof *task) : NULL;

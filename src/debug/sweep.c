@@ -16,6 +16,7 @@ typedef struct {
   unsigned cancel_at, waits; /* the first wait is 1 */
   size_t blocks_out;
   bool cancelled, absorbed, out_of_patience, ended, closed;
+  char outcome[AC_TEXT_SIZE];
   char wait[AC__NAME_SIZE], absorber[AC__NAME_SIZE], last_wait[AC__NAME_SIZE];
 } run_t;
 
@@ -45,9 +46,10 @@ static void on_wait(ac_task_t *leaf, void *data) {
   run->cancelled = ac_cancel(run->task);
 }
 
-static void on_done(ac_result_t *result, void *run) {
-  (void)result;
-  ((run_t *)run)->ended = true;
+static void on_done(ac_result_t *result, void *data) {
+  run_t *run = data;
+  ac_result_text(result, run->outcome, sizeof run->outcome);
+  run->ended = true;
 }
 
 static void on_closed(void *run) {
@@ -147,6 +149,8 @@ static bool check_run(run_t *run, const ac_sweep_options_t *options, void *data,
   run_task(run, options->patience_ms, fault, sizeof fault);
   say_when(run, when, sizeof when);
   if (*run->wait) found->waits = run->cancel_at;
+  snprintf(found->message, sizeof found->message,
+           "clean at each of %u waits; its last run ended: %s", found->waits, run->outcome);
   const char *leak = close_run(run, options->patience_ms);
   if (!leak && options->leaked && options->leaked(data)) leak = "leaked the program's own state";
   if (!*fault && !leak) return true;
@@ -159,16 +163,16 @@ ac_sweep_result_t ac_sweep(ac_task_t *(*make)(ac_loop_t *loop, void *data), void
   ac_sweep_options_t chosen = options ? *options : (ac_sweep_options_t){0};
   if (!chosen.max_waits) chosen.max_waits = DEFAULT_MAX_WAITS;
   if (!chosen.patience_ms) chosen.patience_ms = DEFAULT_PATIENCE_MS;
-  ac_sweep_result_t found = {.message = "no task to sweep, or no loop to run it on"};
+  ac_sweep_result_t found = {0};
 
   for (unsigned wait = 0; wait <= found.waits + 1 && wait <= chosen.max_waits; wait++) {
     run_t *run = make ? open_run(&chosen) : NULL;
-    if (!run) return found;
+    if (!run) return (ac_sweep_result_t){.message = "no task to sweep, or no loop to run it on"};
     run->cancel_at = wait;
     run->task = make(run->loop, data);
     if (!check_run(run, &chosen, data, &found)) return found;
   }
   found.passed = true;
-  snprintf(found.message, sizeof found.message, "clean at each of %u waits", found.waits);
+
   return found;
 }

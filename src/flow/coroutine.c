@@ -45,6 +45,7 @@ static ac_task_t *end_part(ac_loop_t *loop, coroutine_t *self, ac_result_t *resu
   if (!(self->task.flags & AC__CLEANING)) {
     ac__begin_cleanup(&self->task, &self->cleanup, result);
     self->co.status = result->status;
+    self->co.error = result->error;
     self->co.line = AC_CO_FINALLY;
     *result = ac_ok(0);
     ac_task_t *next = advance(loop, self, result);
@@ -54,21 +55,21 @@ static ac_task_t *end_part(ac_loop_t *loop, coroutine_t *self, ac_result_t *resu
   return &self->task;
 }
 
+/* A wait that was `unmade`, for lack of memory, had ended before it could take a request. */
+static bool may_go_on(const coroutine_t *self, ac_status_t status, bool unmade) {
+  if (self->co.asks != AC_CO_TRY) return self->co.asks == AC_CO_AWAIT && status == AC_OK;
+  if (self->task.flags & AC__CLEANING) return true;
+  return status != AC_CANCELLED && !(unmade && self->task.flags & AC__CANCEL);
+}
+
 static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result) {
   coroutine_t *self = (coroutine_t *)task;
   ac_result_clear(&self->co.result);
-  bool goes_on = self->co.asks == AC_CO_AWAIT
-                     ? result->status == AC_OK
-                     : self->co.asks == AC_CO_TRY && result->status != AC_CANCELLED;
-  /* A wait that could not be made has ended already, so it takes no request and no time. Trying it
-   * in a loop must still be stoppable, and let others run. */
   bool unmade = child == loop->no_memory;
-  if (AC__UNLIKELY(unmade) &&
-      (task->flags & AC__ABORT || (task->flags & (AC__CANCEL | AC__CLEANING)) == AC__CANCEL)) {
-    goes_on = false;
-  }
+  bool goes_on = may_go_on(self, result->status, unmade);
   ac_task_t *next = goes_on ? advance(loop, self, result) : NULL;
   if (!next) return end_part(loop, self, result);
+  /* A loop of unmade waits ends no task, and has to let others run all the same. */
   if (AC__LIKELY(!unmade) || next != loop->no_memory || ac__spend_slice(loop)) return next;
   ac__enqueue(loop, task);
   return NULL;

@@ -53,6 +53,7 @@ static void cancel(ac_task_t *promise, void *acceptor) {
 
 ac_task_t *ac_accept(ac_listener_t *listener) {
   static const ac_promise_type_t type = {"accept", start, cancel, ac__io_release_operation};
+  AC__REQUIRE_OBJECT(listener);
   return ac__io_wait(&listener->io, &type);
 }
 

@@ -140,6 +140,7 @@ static void release_close(void *closer) {
 
 ac_task_t *ac_io_close(void *object) {
   static const ac_promise_type_t type = {"close", start_close, NULL, release_close};
+  AC__REQUIRE_OBJECT(object);
   ac__io_t *io = object;
   ac__closer_t *closer = ac_promise_alloc(io->loop, &type, sizeof *closer);
   if (!closer) return ac_defer(ac__failed(io->loop, UV_ENOMEM), ac_io_unref, io);

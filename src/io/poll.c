@@ -50,6 +50,7 @@ static void cancel(ac_task_t *promise, void *waiter) {
 
 ac_task_t *ac_poll_wait(ac_poll_t *poll, int events) {
   static const ac_promise_type_t type = {"poll", start, cancel, ac__io_release_operation};
+  AC__REQUIRE_OBJECT(poll);
   if (!events || events & ~ALL_EVENTS) return ac__failed(poll->io.loop, UV_EINVAL);
   wait_t *wait = ac__io_operation(&poll->io, &type, sizeof *wait);
   if (!wait) return ac__failed(poll->io.loop, UV_ENOMEM);

@@ -202,6 +202,7 @@ static ac_task_t *stop_in_stages(ac_loop_t *loop, ac_result_t *result, void *pro
 }
 
 ac_task_t *ac_process_wait(ac_process_t *process) {
+  AC__REQUIRE_OBJECT(process);
   ac_task_t *wait = ac_on_cancel(wait_for_exit(process), stop_in_stages, process);
   return ac_defer(wait, ac_io_unref, ac_io_ref(process));
 }

@@ -223,20 +223,24 @@ static ac_task_t *new_read(ac_stream_t *stream, goal_t goal, void *buffer, size_
 }
 
 ac_task_t *ac_read(ac_stream_t *stream, void *buffer, size_t size) {
+  AC__REQUIRE_OBJECT(stream);
   return new_read(stream, SOME, buffer, size, NULL, 0);
 }
 
 ac_task_t *ac_read_chunk(ac_stream_t *stream) {
+  AC__REQUIRE_OBJECT(stream);
   return new_read(stream, CHUNK, NULL, 0, NULL, 0);
 }
 
 ac_task_t *ac_read_exactly(ac_stream_t *stream, void *buffer, size_t size) {
+  AC__REQUIRE_OBJECT(stream);
   if (!size) return ac_ready(stream->io.loop, ac_ok(0)); /* the empty body of a frame */
   return new_read(stream, EXACTLY, buffer, size, NULL, 0);
 }
 
 ac_task_t *ac_read_until(ac_stream_t *stream, void *buffer, size_t size, const void *delimiter,
                          size_t delimiter_size) {
+  AC__REQUIRE_OBJECT(stream);
   if (!delimiter || !delimiter_size || delimiter_size > size) {
     return ac__failed(stream->io.loop, UV_EINVAL);
   }

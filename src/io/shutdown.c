@@ -57,7 +57,8 @@ static ac_task_t *supervise(ac_co_t *co, void *state) {
   }
   if (ac_ended(self->task)) AC_RETURN(co, ac_ok(0));
   AC_TRY(co, or_signal(self, ac_wait_for_ms(ac_watch(self->task), self->cleanup_ms)));
-  if (co->result.error != UV_ENOMEM) abort_stuck(co->loop, self->task);
+  if (co->result.status == AC_OK || co->result.status == AC_TIMEOUT)
+    abort_stuck(co->loop, self->task);
   AC_END(co);
 }
 
@@ -86,5 +87,5 @@ ac_task_t *ac_with_shutdown(ac_task_t *task, ac_token_t *draining,
     self->error = ac_signal_open(loop, i == 0 ? SIGINT : SIGTERM, &self->catchers[i]);
   }
   ac_task_t *supervisor = ac_coroutine(loop, supervise, &self, sizeof(supervisor_t *));
-  return AC_RACE(loop, ac_defer(supervisor, dismiss, self), task);
+  return AC_RACE(loop, ac_named(ac_defer(supervisor, dismiss, self), "shutdown"), task);
 }

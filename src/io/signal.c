@@ -37,6 +37,7 @@ static void cancel(ac_task_t *promise, void *waiter) {
 
 ac_task_t *ac_signal_wait(ac_signal_t *catcher) {
   static const ac_promise_type_t type = {"signal", start, cancel, ac__io_release_operation};
+  AC__REQUIRE_OBJECT(catcher);
   return ac__io_wait(&catcher->io, &type);
 }
 

@@ -57,6 +57,7 @@ static void release_receive(void *receiver) {
 ac_task_t *ac_udp_receive(ac_udp_t *udp, void *buffer, size_t size, struct sockaddr_storage *from) {
   static const ac_promise_type_t type = {"UDP receive", start_receive, ac__leave_line,
                                          release_receive};
+  AC__REQUIRE_OBJECT(udp);
   if (!buffer || !size) return ac__failed(udp->io.loop, UV_EINVAL);
   receive_t *receive = ac__io_operation(&udp->io, &type, sizeof *receive);
   if (!receive) return ac__failed(udp->io.loop, UV_ENOMEM);
@@ -93,6 +94,7 @@ static void start_send(ac_task_t *promise, void *data) {
 
 ac_task_t *ac_udp_send(ac_udp_t *udp, const void *buffer, size_t size, const struct sockaddr *to) {
   static const ac_promise_type_t type = {"UDP send", start_send, NULL, ac__io_release_operation};
+  AC__REQUIRE_OBJECT(udp);
   struct sockaddr_storage address = {.ss_family = AF_UNSPEC};
   if ((size && !buffer) || (to && ac__copy_address(to, &address) != 0)) {
     return ac__failed(udp->io.loop, UV_EINVAL);

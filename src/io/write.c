@@ -1,4 +1,6 @@
 /* Writing a stream. Writers stand in line, and only the first one writes. */
+#include <string.h>
+
 #include "send.h"
 
 typedef struct {
@@ -101,6 +103,7 @@ void ac__stop_writing(ac_stream_t *stream) {
 
 ac_task_t *ac_write(ac_stream_t *stream, const void *buffer, size_t size) {
   static const ac_promise_type_t type = {"write", start, cancel, ac__io_release_operation};
+  AC__REQUIRE_OBJECT(stream);
   if (size && !buffer) return ac__failed(stream->io.loop, UV_EINVAL);
   write_t *write = ac__io_operation(&stream->io, &type, sizeof *write);
   if (!write) return ac__failed(stream->io.loop, UV_ENOMEM);
@@ -108,8 +111,17 @@ ac_task_t *ac_write(ac_stream_t *stream, const void *buffer, size_t size) {
   return ac_promise_of(write);
 }
 
+ac_task_t *ac_write_copy(ac_stream_t *stream, const void *buffer, size_t size) {
+  AC__REQUIRE_OBJECT(stream);
+  if (!size || !buffer) return ac_write(stream, buffer, size);
+  void *copy = ac_alloc(stream->io.loop, size);
+  if (!copy) return ac__failed(stream->io.loop, UV_ENOMEM);
+  return ac_defer(ac_write(stream, memcpy(copy, buffer, size), size), ac_free, copy);
+}
+
 ac_task_t *ac_write_end(ac_stream_t *stream) {
   static const ac_promise_type_t type = {"write end", start, cancel, ac__io_release_operation};
+  AC__REQUIRE_OBJECT(stream);
   end_t *end = ac__io_operation(&stream->io, &type, sizeof *end);
   if (!end) return ac__failed(stream->io.loop, UV_ENOMEM);
   end->write = (write_t){.waiter = end->write.waiter, .is_end = true};

@@ -88,6 +88,7 @@ static void release_send(void *data) {
 
 ac_task_t *ac_send(ac_channel_t *channel, ac_result_t item) {
   static const ac_promise_type_t type = {"send", start_send, ac__leave_line, release_send};
+  AC__REQUIRE_OBJECT(channel);
   sender_t *sender = ac_promise_alloc(channel->loop, &type, sizeof *sender);
   if (!sender) {
     ac_task_t *failed = ac_ready(channel->loop, ac_error(UV_ENOMEM));
@@ -122,5 +123,6 @@ static void release_receive(void *receiver) {
 
 ac_task_t *ac_receive(ac_channel_t *channel) {
   static const ac_promise_type_t type = {"receive", start_receive, ac__leave_line, release_receive};
+  AC__REQUIRE_OBJECT(channel);
   return ac__new_waiter(channel->loop, &type, channel, &channel->refs);
 }

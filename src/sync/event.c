@@ -46,5 +46,6 @@ static void release(void *waiter) {
 
 ac_task_t *ac_event_wait(ac_event_t *event) {
   static const ac_promise_type_t type = {"event", start, ac__leave_line, release};
+  AC__REQUIRE_OBJECT(event);
   return ac__new_waiter(event->loop, &type, event, &event->refs);
 }

@@ -55,5 +55,6 @@ static void release(void *waiter) {
 
 ac_task_t *ac_acquire(ac_semaphore_t *semaphore) {
   static const ac_promise_type_t type = {"semaphore", start, ac__leave_line, release};
+  AC__REQUIRE_OBJECT(semaphore);
   return ac__new_waiter(semaphore->loop, &type, semaphore, &semaphore->refs);
 }

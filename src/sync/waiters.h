@@ -5,6 +5,13 @@
 #include <asynccancel/loop.h>
 #include <asynccancel/promise.h>
 #include <asynccancel/task.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* With no object there is no loop, and so no way to make a task that fails. */
+#define AC__REQUIRE_OBJECT(object) \
+  ((object) ? (void)0              \
+            : (fprintf(stderr, "asynccancel: fatal: NULL was passed to %s\n", __func__), abort()))
 
 /* The start of a waiting promise's data. A line is a ring of these, and its head is one too. */
 typedef struct ac__waiter {

@@ -9,7 +9,7 @@ Test(report, an_error_that_nobody_was_given_is_reported_with_its_name) {
   ac_detach(ac_named(noted(ac_then(fail_after(1, UV_EPIPE), ok_step, NULL), "x"), "uplink"), NULL,
             NULL);
   drain();
-  expect_report(AC_REPORT_ERROR, "uplink: ready: nobody handled: EPIPE (broken pipe)");
+  expect_report(AC_REPORT_ERROR, "uplink: returned: nobody handled: EPIPE (broken pipe)");
 }
 
 Test(report, an_error_is_reported_when_the_last_handle_goes) {
@@ -59,7 +59,7 @@ Test(report, the_default_hook_writes_ten_lines_a_second_and_counts_the_rest) {
   long shown = 0;
   long counted = 0;
   for (char line[256]; fgets(line, sizeof line, captured);) {
-    shown += strcmp(line, "asynccancel: flood: ready: nobody handled: EIO (i/o error)\n") == 0;
+    shown += strcmp(line, "asynccancel: flood: returned: nobody handled: EIO (i/o error)\n") == 0;
     counted += strtol(line + strlen("asynccancel:"), NULL, 10);
   }
   fclose(captured);

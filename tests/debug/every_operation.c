@@ -3,6 +3,7 @@
 #include <asynccancel/coroutine.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "support/sockets.h"
@@ -97,7 +98,8 @@ static ac_task_t *streams(ac_co_t *co, void *state) {
                          ac_write(objects[2], "line\n", 5)));
   AC_AWAIT(co, AC_GATHER(loop, 0, ac_read_exactly(objects[1], large, sizeof large),
                          ac_write(objects[2], large, sizeof large)));
-  AC_AWAIT(co, AC_GATHER(loop, 0, ac_read_chunk(objects[2]), ac_write(objects[1], "chunk", 5)));
+  AC_AWAIT(co,
+           AC_GATHER(loop, 0, ac_read_chunk(objects[2]), ac_write_copy(objects[1], "chunk", 5)));
   AC_AWAIT(co, AC_GATHER(loop, 0, ac_read(objects[1], self->buffer, 16), ac_write_end(objects[2])));
   AC_AWAIT(co, ac_io_close(ac_io_ref(objects[1])));
   AC_END(co);
@@ -184,7 +186,8 @@ Test(every_operation, a_cancel_at_any_wait_is_clean) {
     playing = scenes[i];
     ac_sweep_result_t found = ac_sweep(play, NULL, NULL);
     loop = own;
-    cr_assert(found.passed && found.waits >= 5, "scene %zu: %s", i, found.message);
+    cr_assert(found.passed && found.waits >= 5 && strstr(found.message, "ended: ok"),
+              "scene %zu: %s", i, found.message);
   }
 }
 

@@ -23,8 +23,9 @@ static ac_task_t *endless(ac_loop_t *on, void *data) {
 }
 
 Test(sweep, a_sound_task_passes_and_an_endless_one_is_swept_up_to_a_limit) {
-  assert_finds(two_waits, NULL, "clean at each of 2 waits");
-  assert_finds(endless, &(ac_sweep_options_t){.max_waits = 7}, "clean at each of 7 waits");
+  assert_finds(two_waits, NULL, "clean at each of 2 waits; its last run ended: ok");
+  assert_finds(endless, &(ac_sweep_options_t){.max_waits = 7},
+               "clean at each of 7 waits; its last run ended: cancelled");
   assert_finds(NULL, NULL, "no task to sweep, or no loop to run it on");
 }
 
@@ -108,8 +109,9 @@ static ac_task_t *waits_for_ever(ac_loop_t *on, void *data) {
 }
 
 Test(sweep, a_task_that_goes_on_until_it_is_cancelled_passes) {
-  assert_finds(spins, &(ac_sweep_options_t){.patience_ms = 500}, "clean at each of 0 waits");
-  assert_finds(waits_for_ever, NULL, "clean at each of 1 waits");
+  assert_finds(spins, &(ac_sweep_options_t){.patience_ms = 500},
+               "clean at each of 0 waits; its last run ended: cancelled");
+  assert_finds(waits_for_ever, NULL, "clean at each of 1 waits; its last run ended: cancelled");
 }
 
 static ac_task_t *leaks_a_handle(ac_loop_t *on, void *data) {

@@ -73,7 +73,7 @@ Test(cleanup, main_keeps_its_outcome_and_a_workers_old_error_is_reported) {
   workers[1] = ac_spawn(cleaned_in(forever(), 10));
   cr_assert_eq(number_of(ac_finally(ok_after(100, 42), stop_workers, NULL)), 42);
   cr_assert_eq(elapsed_ms(), 110);
-  expect_report(AC_REPORT_ERROR, "uplink: ready: nobody handled: ECONNRESET");
+  expect_report(AC_REPORT_ERROR, "uplink: returned: nobody handled: ECONNRESET");
 }
 
 static STEP(stop_one) {

@@ -20,6 +20,7 @@ static ac_task_t *worker(ac_co_t *co, void *state) {
   AC_RETURN(co, ac_ok(self->done));
   AC_FINALLY(co);
   note((void *)endings[co->status]);
+  if (co->status == AC_ERROR) cr_assert_eq(co->error, 5);
   AC_AWAIT(co, self->cleanup_error ? fail_after(3, self->cleanup_error) : ac_sleep_ms(co->loop, 3));
   note("cleaned");
   AC_END(co);
@@ -113,4 +114,19 @@ Test(coroutine, one_that_keeps_trying_without_memory_can_still_be_stopped) {
                UV_ENOMEM);
   cr_assert_eq(error_of(ac_coroutine(loop, sleeps_for_ever, NULL, 1 << 20)), UV_ENOMEM);
   forget_reports();
+}
+
+static ac_task_t *says_goodbye(ac_co_t *co, void *state) {
+  (void)state;
+  AC_BEGIN(co);
+  AC_AWAIT(co, forever());
+  AC_FINALLY(co);
+  AC_TRY(co, forever());
+  note("released");
+  AC_END(co);
+}
+
+Test(coroutine, a_try_in_its_cleanup_goes_on_even_under_an_abort) {
+  assert_ends(aborted_at(10, ac_coroutine(loop, says_goodbye, NULL, 0)), AC_CANCELLED, 10);
+  assert_trace("released@10");
 }

@@ -119,6 +119,25 @@ Test(read, data_that_arrived_while_the_loop_was_blocked_beats_the_deadline) {
   ac_io_unref(stream);
 }
 
+static void send_and_block_after_the_poll(uv_check_t *check) {
+  send_and_block(loop, NULL, NULL);
+  uv_close((uv_handle_t *)check, NULL);
+}
+
+Test(read, a_deadline_that_passes_after_the_poll_waits_for_the_next) {
+  reopen_loop((ac_loop_options_t){0});
+  ac_stream_t *stream = paired_stream(&peer);
+  ac_task_t *read = ac_spawn(ac_wait_for_ms(ac_read(stream, buffer, 99), 10));
+  uv_run(&uv, UV_RUN_NOWAIT);
+  uv_check_t check; /* the newest runs first, so this comes between the poll and the library */
+  uv_check_init(&uv, &check);
+  uv_check_start(&check, send_and_block_after_the_poll);
+  uv_run(&uv, UV_RUN_NOWAIT);
+  assert_reads(read, "just in time");
+  close(peer);
+  ac_io_unref(stream);
+}
+
 Test(read, an_error_is_told_to_every_later_read) {
   ac_stream_t *stream = paired_stream(&peer);
   number_of(ac_write(stream, "unread", 6));

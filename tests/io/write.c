@@ -153,3 +153,19 @@ Test(write, an_end_that_cannot_be_made_fails_each_time) {
   ac_io_unref(torn);
   close(peer);
 }
+
+Test(write, a_copy_is_of_the_bytes_as_they_were) {
+  char bytes[] = "old";
+  ac_stream_t *stream = paired_stream(&peer);
+  ac_task_t *write = ac_write_copy(stream, bytes, 3);
+  bytes[0] = 'x';
+  cr_assert_eq(number_of(write), 3);
+  cr_assert(read(peer, bytes, 3) == 3 && strcmp(bytes, "old") == 0);
+  cr_assert_eq(error_of(ac_write_copy(stream, NULL, 1)), UV_EINVAL);
+  ac_io_unref(stream);
+  close(peer);
+}
+
+Test(write, a_null_stream_aborts, .signal = SIGABRT) {
+  ac_unref(ac_write(NULL, "x", 1));
+}
