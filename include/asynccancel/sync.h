@@ -60,8 +60,15 @@ AC_API void ac_channel_unref(ac_channel_t *channel);
 /** Fails waiting and later sends with UV_EPIPE. Receives get what is left, and then UV_EOF. */
 AC_API void ac_channel_close(ac_channel_t *channel);
 
+/** @cond */
+AC_API ac_task_t *ac_send_fields(ac_channel_t *channel, ac_status_t status, int error,
+                                 int64_t value, ac_cleanup_cb drop);
+/** @endcond */
+
 /** Waits for room and puts `item` in. It is consumed: dropped, if it is not sent. */
-AC_API AC_MUST_USE ac_task_t *ac_send(ac_channel_t *channel, ac_result_t item);
+AC_API AC_MUST_USE inline ac_task_t *ac_send(ac_channel_t *channel, ac_result_t item) {
+  return ac_send_fields(channel, item.status, item.error, item.num, item.drop);
+}
 
 /**
  * Puts `item` in without waiting, for callback code.

@@ -104,7 +104,7 @@ static inline void ac__end_in_this_slice(ac_loop_t *loop) {
 }
 
 /* Makes sure that a batch runs after the next poll, and that the poll does not sleep. */
-void ac__wake_loop(ac_loop_t *loop);
+AC__NOINLINE void ac__wake_loop(ac_loop_t *loop);
 
 static inline void ac__enqueue(ac_loop_t *loop, ac_task_t *task) {
   ac__queue_push(&loop->ready, task);

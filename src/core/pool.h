@@ -64,8 +64,8 @@ void *ac__pool_reserve(ac__pool_t *pool, size_t size);
 /* The first block after `block`, or of all if that is NULL, whose state is not 0. */
 ac__block_t *ac__pool_next_live(const ac__pool_t *pool, const ac__block_t *block);
 
-void *ac__pool_refill(ac__pool_t *pool, size_t size);
-void ac__pool_return(ac__block_t *block);
+AC__NOINLINE void *ac__pool_refill(ac__pool_t *pool, size_t size);
+AC__NOINLINE void ac__pool_return(ac__block_t *block);
 
 static inline ac__slab_t *ac__slab_of(const ac__block_t *block) {
   return (ac__slab_t *)((char *)block - (size_t)block->grains_into_slab * AC__GRAIN);

@@ -4,54 +4,39 @@
 
 enum { DATA_OFFSET = (sizeof(ac__promise_t) + AC__GRAIN - 1) / AC__GRAIN * AC__GRAIN };
 
-/* Bits of `phase`. */
-enum { TOLD = 1, SETTLED = 2, ABANDONED = 4, QUEUED_TO_END = 8, LEFT_BEHIND = 16 };
-
 static ac__promise_t *promise_of(const ac_task_t *task) {
   return (ac__promise_t *)task;
 }
 
-static void release(ac_task_t *task) {
-  const ac__promise_t *promise = promise_of(task);
-  if (promise->type->release) promise->type->release(promise->data);
-}
-
-static AC__INLINE ac_task_t *deliver(ac_task_t *task, ac_result_t *result) {
-  ac__copy_result(result, &task->result);
-  if (AC__UNLIKELY(result->status == AC_ERROR)) ac__seal(task, result);
-  release(task);
-  return task;
-}
-
 static AC__COLD ac_task_t *wake_abandoned(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   ac__leaf_t *leaf = &promise_of(task)->leaf;
-  if (task->phase & LEFT_BEHIND) {
+  if (task->phase & AC__LEFT_BEHIND) {
     if (leaf->cleanup) leaf->cleanup(leaf->data);
-    release(task);
+    ac__release_promise(task);
     loop->holds--;
     ac_unref(task);
     return NULL;
   }
   /* Only a task from the queue is sure to end at once, and the settle will need its place there. */
-  if (!(task->phase & QUEUED_TO_END)) {
-    task->phase |= QUEUED_TO_END;
+  if (!(task->phase & AC__QUEUED_TO_END)) {
+    task->phase |= AC__QUEUED_TO_END;
     ac__enqueue(loop, task);
     return NULL;
   }
   /* The cleanup runs here, where a settle from inside it still finds the promise in one piece. */
   ac__set_flags(task, AC__QUEUED);
-  if (task->flags & AC__DEFERS && !(task->phase & SETTLED)) {
+  if (task->flags & AC__DEFERS && !(task->phase & AC__SETTLED)) {
     ac__clear_flags(task, AC__DEFERS);
     leaf->cleanup(leaf->data);
   }
   ac__clear_flags(task, AC__QUEUED);
-  if (task->phase & SETTLED) {
+  if (task->phase & AC__SETTLED) {
     ac_result_t late = task->result;
     if (late.status == AC_ERROR) ac__seal(task, &late);
     ac__discard(&late);
-    release(task);
+    ac__release_promise(task);
   } else {
-    task->phase |= LEFT_BEHIND;
+    task->phase |= AC__LEFT_BEHIND;
     task->refs++;
     loop->holds++;
     ac__end_in_this_slice(loop);
@@ -64,13 +49,12 @@ static bool must_be_told(const ac_task_t *task) {
 }
 
 ac_task_t *ac__wake_promise(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
-  if (AC__LIKELY(task->phase == SETTLED)) return deliver(task, result);
   if (must_be_told(task)) {
-    task->phase = TOLD;
+    task->phase = AC__TOLD;
     ac__call_promise(task, promise_of(task)->type->cancel);
   }
-  if (task->phase & ABANDONED) return wake_abandoned(loop, task, result);
-  return task->phase & SETTLED ? deliver(task, result) : NULL;
+  if (task->phase & AC__ABANDONED) return wake_abandoned(loop, task, result);
+  return task->phase & AC__SETTLED ? ac__end_promise(task, result) : NULL;
 }
 
 static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
@@ -81,8 +65,8 @@ static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   if (must_begin || !(task->flags & AC__CANCEL)) {
     return ac__begin_promise(loop, task, result);
   }
-  task->phase = SETTLED;
-  release(task);
+  task->phase = AC__SETTLED;
+  ac__release_promise(task);
   return ac__end_with(task, result, ac_cancelled());
 }
 
@@ -148,7 +132,7 @@ static AC__COLD void settle_unusually(ac_loop_t *loop, ac_task_t *task, ac_statu
                                       int error, int64_t value, ac_cleanup_cb drop) {
   ac_result_t result = {status, error, {value}, drop};
   ac__check_thread(loop, "ac_settle");
-  if (!is_promise(task) || task->phase & SETTLED) {
+  if (!is_promise(task) || task->phase & AC__SETTLED) {
     /* The program cannot tell a promise that had no memory from one that works. */
     if (task != loop->no_memory) {
       ac_report(task, AC_REPORT_MISUSE, "settled twice, or it is not a promise");
@@ -161,8 +145,8 @@ static AC__COLD void settle_unusually(ac_loop_t *loop, ac_task_t *task, ac_statu
     result.status = AC_CANCELLED;
     result.error = UV_ECANCELED;
   }
-  task->phase |= SETTLED;
-  if (task->phase & LEFT_BEHIND) {
+  task->phase |= AC__SETTLED;
+  if (task->phase & AC__LEFT_BEHIND) {
     if (result.status == AC_ERROR) ac__report_lost(loop, describe(task), &result);
     promise_of(task)->leaf.cleanup = result.drop;
     promise_of(task)->leaf.data = result.ptr;
@@ -177,13 +161,13 @@ extern inline void ac_settle(ac_task_t *promise, ac_result_t result);
 void ac_settle_fields(ac_task_t *promise, ac_status_t status, int error, int64_t value,
                       ac_cleanup_cb drop) {
   ac_loop_t *loop = ac__require_task(promise);
-  if (AC__UNLIKELY(promise->kind != &ac__promise_kind || promise->phase & ~TOLD ||
+  if (AC__UNLIKELY(promise->kind != &ac__promise_kind || promise->phase & ~AC__TOLD ||
                    status == AC_ERROR || ac__state(promise) != AC__RUNNING ||
                    loop->options.debug)) {
     settle_unusually(loop, promise, status, error, value, drop);
     return;
   }
-  promise->phase = SETTLED;
+  promise->phase = AC__SETTLED;
   promise->result = (ac_result_t){status, error, {value}, drop};
   if (promise->flags & AC__QUEUED) return;
   if (!promise_of(promise)->type->release) ac__set_state(promise, AC__DONE);
@@ -194,8 +178,8 @@ void ac_abandon(ac_task_t *promise) {
   ac_loop_t *loop = ac__require_task(promise);
   if (!is_promise(promise) || ac__unstarted(promise)) {
     ac_report(promise, AC_REPORT_MISUSE, "abandoned, but it is not a promise that has begun");
-  } else if (!(promise->phase & (SETTLED | ABANDONED))) {
-    promise->phase |= ABANDONED;
+  } else if (!(promise->phase & (AC__SETTLED | AC__ABANDONED))) {
+    promise->phase |= AC__ABANDONED;
     ac__enqueue_once(loop, promise);
   }
 }

@@ -8,9 +8,10 @@
 
 /* The simulation also runs with tiny numbers here, so that batches end at every kind of place. */
 #ifndef BATCH_LINKS
-#define BATCH_LINKS 4096  /* then no further chain begins, and the loop polls */
-#define OVERRUN_LINKS 256 /* then the last one goes to the back of the queue: short ones never do \
-                           */
+#define BATCH_LINKS 4096 /* then no further chain begins, and the loop polls */
+#define OVERRUN_LINKS                                                         \
+  256 /* then the last one goes to the back of the queue: short ones never do \
+       */
 #endif
 
 enum { SLOW_CALLBACK_MS = 100 };
@@ -98,6 +99,8 @@ static AC__INLINE void run_chain(ac_loop_t *loop, ac_task_t *task, ac_result_t *
     ac__copy_result(result, &task->result);
   } else if (ac__state(task) == AC__SPAWNED) {
     next = begin(loop, task, result);
+  } else if (task->kind == &ac__promise_kind && task->phase == AC__SETTLED) {
+    ac__end_promise(task, result);
   } else {
     next = task->kind->wake(loop, task, result);
   }

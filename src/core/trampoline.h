@@ -17,6 +17,6 @@ static AC__INLINE ac_task_t *ac__begin_leaf(ac_loop_t *loop, ac_task_t *task, ac
 }
 
 /* Runs ready tasks until there are none, or a bounded amount of work has been done. */
-void ac__run_batch(ac_loop_t *loop);
+AC__NOINLINE void ac__run_batch(ac_loop_t *loop);
 
 #endif

@@ -5,6 +5,9 @@
 
 #include "waiters.h"
 
+/* With link-time optimization, this inlines the public calls that a hand-off is made of. */
+#define AC__FLATTEN __attribute__((flatten))
+
 struct ac_channel {
   ac_loop_t *loop;
   size_t refs;
@@ -69,7 +72,7 @@ int ac_try_send(ac_channel_t *channel, ac_result_t *item) {
   return 0;
 }
 
-static void start_send(ac_task_t *promise, void *data) {
+static AC__FLATTEN void start_send(ac_task_t *promise, void *data) {
   sender_t *sender = data;
   ac_channel_t *channel = sender->waiter.object;
   int error = ac_try_send(channel, &sender->item);
@@ -86,9 +89,13 @@ static void release_send(void *data) {
   ac_channel_unref(sender->waiter.object);
 }
 
-ac_task_t *ac_send(ac_channel_t *channel, ac_result_t item) {
+extern inline ac_task_t *ac_send(ac_channel_t *channel, ac_result_t item);
+
+AC__FLATTEN ac_task_t *ac_send_fields(ac_channel_t *channel, ac_status_t status, int error,
+                                      int64_t value, ac_cleanup_cb drop) {
   static const ac_promise_type_t type = {"send", start_send, ac__leave_line, release_send};
   AC__REQUIRE_OBJECT(channel);
+  ac_result_t item = {status, error, {value}, drop};
   sender_t *sender = ac_promise_alloc(channel->loop, &type, sizeof *sender);
   if (!sender) {
     ac_task_t *failed = ac_ready(channel->loop, ac_error(UV_ENOMEM));
@@ -100,7 +107,7 @@ ac_task_t *ac_send(ac_channel_t *channel, ac_result_t item) {
   return ac_promise_of(sender);
 }
 
-static void start_receive(ac_task_t *promise, void *data) {
+static AC__FLATTEN void start_receive(ac_task_t *promise, void *data) {
   ac__waiter_t *receiver = data;
   ac_channel_t *channel = receiver->object;
   sender_t *sender = (sender_t *)ac__first_in_line(&channel->senders);
@@ -121,7 +128,7 @@ static void release_receive(void *receiver) {
   ac_channel_unref(((ac__waiter_t *)receiver)->object);
 }
 
-ac_task_t *ac_receive(ac_channel_t *channel) {
+AC__FLATTEN ac_task_t *ac_receive(ac_channel_t *channel) {
   static const ac_promise_type_t type = {"receive", start_receive, ac__leave_line, release_receive};
   AC__REQUIRE_OBJECT(channel);
   return ac__new_waiter(channel->loop, &type, channel, &channel->refs);
