@@ -3,11 +3,15 @@
 #define AC_CORE_COMPILER_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define AC__LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define AC__UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define AC__COLD __attribute__((cold, noinline))
 #define AC__INLINE inline __attribute__((always_inline))
+/* NOLINTNEXTLINE(performance-no-int-to-ptr): it need not be a valid address */
+#define AC__PREFETCH(pointer, bytes_on) \
+  __builtin_prefetch((void *)((uintptr_t)(pointer) + (bytes_on)), 1)
 #define AC__NOINLINE __attribute__((noinline))
 #define AC__ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
 
