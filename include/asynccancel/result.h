@@ -48,6 +48,10 @@ AC_API inline ac_result_t ac_ok(int64_t num) {
 AC_API inline ac_result_t ac_ok_ptr(void *ptr, ac_cleanup_cb drop) {
   ac_result_t result = {AC_OK, 0, {0}, drop};
   result.ptr = ptr;
+#ifdef __clang_analyzer__ /* which would lose sight of it in `num`, and report a leak */
+  void ac_kept_for_the_analyzer(void *kept);
+  ac_kept_for_the_analyzer(ptr);
+#endif
   return result;
 }
 

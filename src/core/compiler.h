@@ -9,9 +9,6 @@
 #define AC__UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define AC__COLD __attribute__((cold, noinline))
 #define AC__INLINE inline __attribute__((always_inline))
-/* NOLINTNEXTLINE(performance-no-int-to-ptr): it need not be a valid address */
-#define AC__PREFETCH(pointer, bytes_on) \
-  __builtin_prefetch((void *)((uintptr_t)(pointer) + (bytes_on)), 1)
 #define AC__NOINLINE __attribute__((noinline))
 #define AC__ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
 
@@ -20,5 +17,11 @@
 
 #define AC__CONTAINER(pointer, type, member) \
   ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+/* The address need not be valid. */
+static inline void ac__prefetch(const void *pointer, uintptr_t bytes_on) {
+  uintptr_t address = (uintptr_t)pointer + bytes_on;
+  __builtin_prefetch((void *)address, 1); /* NOLINT(performance-no-int-to-ptr) */
+}
 
 #endif

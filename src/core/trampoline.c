@@ -128,9 +128,9 @@ static ac_task_t *pop(ac_loop_t *loop) {
   if (AC__UNLIKELY(!task->next)) loop->ready.end = &loop->ready.first;
   /* Many tasks mostly run in the order of their addresses, and then wait for memory more than for
    * anything. */
-  AC__PREFETCH(task->next, 0);
-  AC__PREFETCH(task, 2048);
-  AC__PREFETCH(task->awaiter, 1024);
+  ac__prefetch(task->next, 0);
+  ac__prefetch(task, 2048);
+  ac__prefetch(task->awaiter, 1024);
   ac__clear_flags(task, AC__QUEUED);
   return task;
 }

@@ -57,8 +57,9 @@ static ac_task_t *supervise(ac_co_t *co, void *state) {
   }
   if (ac_ended(self->task)) AC_RETURN(co, ac_ok(0));
   AC_TRY(co, or_signal(self, ac_wait_for_ms(ac_watch(self->task), self->cleanup_ms)));
-  if (co->result.status == AC_OK || co->result.status == AC_TIMEOUT)
+  if (co->result.status == AC_OK || co->result.status == AC_TIMEOUT) {
     abort_stuck(co->loop, self->task);
+  }
   AC_END(co);
 }
 
