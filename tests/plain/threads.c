@@ -11,6 +11,7 @@ enum { ROUNDS = 400, CORES = 3 };
 
 typedef struct {
   uv_thread_t thread;
+  uv_loop_t uv;
   uv_sem_t ready;
   int turns_before_closing; /* negative: it waits for the cancel */
   ac_remote_t *remote;
@@ -26,9 +27,9 @@ static void count(void *core) {
 
 static void serve(void *data) {
   core_t *core = data;
-  uv_loop_t uv;
+  uv_loop_t *uv = &core->uv;
   ac_loop_t *loop = NULL;
-  REQUIRE(uv_loop_init(&uv) == 0 && ac_loop_new(&uv, NULL, &loop) == 0);
+  REQUIRE(ac_loop_new(uv, NULL, &loop) == 0);
   ac_token_t *token = core->token = ac_token_new(loop, NULL);
   REQUIRE(ac_remote_new(token, AC_REASON_SIGNAL, &core->remote) == 0);
   ac_task_t *server = ac_with_token(ac_defer(ac_sleep_ms(loop, AC_FOREVER), count, core), token);
@@ -39,11 +40,11 @@ static void serve(void *data) {
     REQUIRE(ac_run(server).status == AC_CANCELLED && ac_token_reason(token) == AC_REASON_SIGNAL);
   } else {
     ac_detach(server, NULL, NULL);
-    while (turns--) uv_run(&uv, UV_RUN_NOWAIT);
+    while (turns--) uv_run(uv, UV_RUN_NOWAIT);
   }
   ac_loop_close(loop, NULL, NULL);
-  uv_run(&uv, UV_RUN_DEFAULT);
-  REQUIRE(uv_loop_close(&uv) == 0 && core->cleanups == 1);
+  uv_run(uv, UV_RUN_DEFAULT);
+  REQUIRE(uv_loop_close(uv) == 0 && core->cleanups == 1);
 }
 
 static void cancel_all(void) {
@@ -65,6 +66,10 @@ static void keep_cancelling(void *data) {
 static void run_round(int round) {
   for (int i = 0; i < CORES; i++) {
     cores[i] = (core_t){.turns_before_closing = i == 0 ? -1 : round * i % 40};
+    /* Here, since TSan cannot see libuv close a descriptor, and takes its reuse for a race. */
+    REQUIRE(uv_loop_init(&cores[i].uv) == 0);
+  }
+  for (int i = 0; i < CORES; i++) {
     REQUIRE(uv_sem_init(&cores[i].ready, 0) == 0 &&
             uv_thread_create(&cores[i].thread, serve, &cores[i]) == 0);
   }
