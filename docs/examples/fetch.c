@@ -164,8 +164,7 @@ static ac_result_t download_all(ac_loop_t *loop) {
   return ac_run(ac_with_shutdown(all, NULL, &(ac_shutdown_options_t){.on_signals = true}));
 }
 
-/* The name is the last part of the path, as it is written, so it cannot lead out of the directory.
- */
+/* The name is the last part of the path, not decoded, so it cannot lead out of the directory. */
 static void name_download(download_t *self) {
   char *path = NULL;
   CURLU *url = curl_url();

@@ -22,7 +22,6 @@ typedef struct {
 typedef struct {
   pump_t up, down; /* up is from the client */
   bool broke;
-
 } connection_t;
 
 /* A peer that no longer reads may still have answered, so the other direction goes on. */

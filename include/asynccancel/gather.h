@@ -39,7 +39,8 @@ AC_API AC_MUST_USE ac_task_t *ac_race(ac_loop_t *loop, ac_task_t *const *tasks, 
  * AC_CANCELLED if one was, and else the earliest failure. No tasks: UV_EINVAL.
  *
  * With `stagger_ms` above zero, each task starts that long after the one before, or as soon as
- * one has failed: a hedged request. With AC_FOREVER they are tried one at a time.
+ * one has failed: a hedged request. With AC_FOREVER they are tried one at a time. A task that was
+ * spawned already is still looked at only in its turn.
  */
 AC_API AC_MUST_USE ac_task_t *ac_any(ac_loop_t *loop, ac_task_t *const *tasks, size_t count,
                                      int64_t stagger_ms);

@@ -114,7 +114,8 @@ AC_API ac_reason_t ac_cancel_reason(const ac_task_t *task);
 AC_API bool ac_ended(const ac_task_t *task);
 
 /**
- * How `task`, which is borrowed, ended. An error that is seen here is not reported.
+ * How `task`, which is borrowed, ended. An error that is seen here, in a gather's slot too, is not
+ * reported.
  *
  * An owned value is lent for as long as the caller holds the task. If the task has an awaiter,
  * the value is the awaiter's, and `ptr` is NULL here.

@@ -51,8 +51,7 @@ int64_t ac__ms_until(const ac_loop_t *loop, uint64_t tick) {
   return tick > now ? (int64_t)((tick - now) / AC__TICKS_PER_MS) : 0;
 }
 
-/* All fire before any task runs, so that of nested deadlines the inner finds the outer's request.
- */
+/* All fire before any task runs, so that an inner deadline finds an outer one's request. */
 static ac_task_t *fire_timers(ac_loop_t *loop, ac_task_t *firer, ac_result_t *result) {
   (void)firer, (void)result;
   for (ac__ring_t *due = NULL; (due = ac__wheel_advance(&loop->wheel, loop->clock.polled));) {

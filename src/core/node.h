@@ -138,8 +138,7 @@ static inline ac__state_t ac__state(const ac_task_t *task) {
   return (ac__state_t)task->block.state;
 }
 
-/* Every change of state is made here. Only a group comes back from the end, to take a late child.
- */
+/* Every change of state is made here. Only a group comes back from the end, for a late child. */
 static inline void ac__set_state(ac_task_t *task, ac__state_t to) {
   assert(to == AC__NEW       ? ac__state(task) == AC__ENDED
          : to == AC__SPAWNED ? ac__state(task) == AC__NEW

@@ -93,8 +93,7 @@ static AC__INLINE void *ac__pool_take(ac__pool_t *pool, size_t size) {
   return ac__pool_refill(pool, size);
 }
 
-/* For a pool that is not closed. A `size_class` that is known beforehand saves waiting for a load.
- */
+/* For a pool that is not closed. A constant `size_class` saves waiting for a load. */
 static AC__INLINE void ac__pool_give_as(ac__pool_t *pool, ac__block_t *block, size_t size_class) {
   if (AC__UNLIKELY(!block->size_class)) {
     ac__pool_return(block);

@@ -63,8 +63,7 @@ static inline unsigned ac__severity(ac_status_t status) {
   return status == AC_OK ? 0 : status == AC_CANCELLED ? 1 : 2;
 }
 
-/* Leaves in `*later` the more severe of two outcomes, of equals the earlier, and drops the other.
- */
+/* Leaves in `*later` the worse of two outcomes, of equals the earlier, and drops the other. */
 static inline void ac__keep_worse(ac_result_t earlier, ac_result_t *later) {
   if (ac__severity(later->status) > ac__severity(earlier.status)) {
     ac__discard(&earlier);

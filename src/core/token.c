@@ -124,8 +124,7 @@ bool ac_token_is_cancelled(const ac_token_t *token) {
   return ac_token_reason(token) != AC_REASON_NONE;
 }
 
-/* ---- Cleanups. They stay on their token until they begin, so that they can still be removed. ----
- */
+/* ---- Cleanups. Each stays on its token until it begins, so it can still be removed. ---- */
 
 static void run_next_hook(ac_loop_t *loop) {
   ac_token_t *token = AC__CONTAINER(loop->due_tokens, ac_token_t, link);

@@ -1,5 +1,4 @@
-/* The task behind the macros of coroutine.h. Its function is a step that is called for each await.
- */
+/* The task behind the macros of coroutine.h. Its function is a step, called for each await. */
 #include <asynccancel/coroutine.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,8 +22,7 @@ static AC__COLD void refuse_to_resume(coroutine_t *self, ac_result_t *result) {
   *result = ac_error(UV_EINVAL);
 }
 
-/* Runs the function up to its next await. NULL if the part that it was in has ended, as `*result`.
- */
+/* Runs the function up to its next await. NULL if its body or cleanup has ended as `*result`. */
 static AC__INLINE ac_task_t *advance(ac_loop_t *loop, coroutine_t *self, ac_result_t *result) {
   ac__unseal(result);
   ac__copy_result(&self->co.result, result);

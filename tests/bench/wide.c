@@ -61,6 +61,15 @@ static ac_task_t *progress(ac_loop_t *on, ac_result_t *result, void *data) {
 }
 
 OPERATION(promise, ac_wait_for_ms(turn(1), 30000 + random_below(1000)))
+static ac_task_t *under_own_token(void) {
+  ac_token_t *own = ac_token_new(loop, NULL);
+  ac_token_cancel_after_ms(own, 30000);
+  ac_task_t *bound = ac_with_token(turn(1), own);
+  ac_token_unref(own);
+  return bound;
+}
+
+OPERATION(token_deadline, under_own_token())
 OPERATION(chain, ac_wait_for_ms(yield_one(), 30000 + random_below(1000)))
 OPERATION(race, AC_RACE(loop, turn(1), ac_sleep_ms(loop, HOUR_MS)))
 OPERATION(any, AC_ANY(loop, 100, turn(1), turn(1)))
@@ -137,6 +146,23 @@ static void run_event(void) {
     CHECK(cleanups == operations);
   } while (lap());
   ac_event_unref(event);
+}
+
+static void run_shutdown(void) {
+  do {
+    ac_token_t *draining = ac_token_new(loop, NULL);
+    ac_group_t *group = ac_group_new(loop, AC_NO_LIMIT, 0);
+    for (uint64_t i = 0; i < n; i++) {
+      ac_task_t *child = i % 2 ? forever() : ac_with_token(forever(), draining);
+      ac_group_add(group, ac_defer(child, count_cleanup, NULL));
+    }
+    ac_task_t *server = ac_spawn(ac_with_shutdown(ac_group_join(group, NULL), draining, NULL));
+    let_all_park();
+    operations += n;
+    ac_token_cancel(draining);
+    ac_token_unref(draining);
+    CHECK(ac_run(server).status == AC_CANCELLED && cleanups == operations);
+  } while (lap());
 }
 
 /* Deadlines of up to a minute, cancelled in random order. */
@@ -240,6 +266,8 @@ static void run_kept(void) {
 
 const workload_t wide_workloads[] = {{"promise", run_promise},
                                      {"chain", run_chain},
+                                     {"token_deadline", run_token_deadline},
+                                     {"shutdown", run_shutdown},
                                      {"coroutine", run_coroutine},
                                      {"race", run_race},
                                      {"any", run_any},

@@ -1,6 +1,8 @@
 #include <fcntl.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "support/parts.h"
@@ -139,4 +141,16 @@ Test(work, a_temporary_file_comes_with_its_name_and_is_closed_with_the_request) 
   cr_assert_eq(unlink(((uv_fs_t *)made.ptr)->path), 0);
   ac_result_clear(&made);
   cr_assert_eq(fcntl(descriptor, F_GETFD), -1);
+}
+
+Test(work, a_write_that_fails_half_way_says_how_much_was_written) {
+  ac_result_t opened = ac_run(ac_fs(loop, make_temporary, NULL));
+  struct rlimit before;
+  getrlimit(RLIMIT_FSIZE, &before);
+  signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &(struct rlimit){4, before.rlim_max});
+  ac_result_t outcome = ac_run(ac_fs_write(loop, (uv_file)opened.num, "too long", 8, 0));
+  setrlimit(RLIMIT_FSIZE, &before);
+  cr_assert(outcome.error == UV_EFBIG && outcome.num == 4);
+  ac_result_clear(&opened);
 }
