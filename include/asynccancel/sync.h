@@ -6,7 +6,9 @@
  * strands no other waiter; one that had been served already delivers what it got.
  *
  * Each `_new` returns NULL if there is no memory. Each `_unref` takes NULL too, and frees the
- * object once its last task and permit are gone. All other functions borrow it.
+ * object once its last task and permit are gone. All other functions borrow it. A step that has
+ * it as `data` does not hold it, and may still run after a cancel: release the object once those
+ * tasks have ended, in ac_defer() or the callback of ac_group_close().
  */
 #ifndef ASYNCCANCEL_SYNC_H
 #define ASYNCCANCEL_SYNC_H

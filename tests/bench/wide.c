@@ -201,13 +201,16 @@ static ac_task_t *receive_next(ac_loop_t *on, ac_result_t *last, void *channel) 
   return last->num && !again() ? NULL : ac_receive(channel);
 }
 
+static void release_channel(void *channel) {
+  ac_channel_unref(channel);
+}
+
 static void run_channel(void) {
   ac_channel_t *channel = ac_channel_new(loop, CHANNEL_CAPACITY);
   ac_group_t *senders = ac_group_new(loop, AC_NO_LIMIT, 0);
   for (uint64_t i = 0; i < n; i++) ac_group_add(senders, ac_repeat(loop, send_next, channel));
   CHECK(ac_run(ac_repeat(loop, receive_next, channel)).status == AC_OK && total == operations);
-  ac_group_close(senders, NULL, NULL);
-  ac_channel_unref(channel);
+  ac_group_close(senders, release_channel, channel); /* a served sender still takes a step */
 }
 
 /* ---- Figures other than time ---- */
