@@ -8,10 +8,8 @@
 
 /* The simulation also runs with tiny numbers here, so that batches end at every kind of place. */
 #ifndef BATCH_LINKS
-#define BATCH_LINKS 4096 /* then no further chain begins, and the loop polls */
-#define OVERRUN_LINKS                                                         \
-  256 /* then the last one goes to the back of the queue: short ones never do \
-       */
+#define BATCH_LINKS 4096  /* then no further chain begins, and the loop polls */
+#define OVERRUN_LINKS 256 /* then the last one is queued again: short ones never are */
 #endif
 
 enum { SLOW_CALLBACK_MS = 100 };

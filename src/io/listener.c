@@ -1,78 +1,61 @@
 /* libuv holds one accepted connection until uv_accept and leaves the rest in the kernel, so taking
  * one only for a waiter loses nothing, and gives back-pressure. */
 #include "address.h"
+#include "source.h"
 #include "stream.h"
 
 struct ac_listener {
-  ac__io_t io;
-  ac__waiter_t acceptors;
+  ac__source_t source;
   unsigned held; /* connections that libuv has announced */
   int error;     /* after a uv_accept has failed, libuv may never announce another */
-  union {
+  union own_handle {
     uv_tcp_t tcp;
     uv_pipe_t pipe;
   } own[];
 };
 
 static ac_result_t accept_held(ac_listener_t *listener) {
-  ac_stream_t *stream = ac__stream_new(listener->io.loop, listener->io.handle->type);
+  ac_stream_t *stream = ac__stream_new(listener->source.io.loop, listener->source.io.handle->type);
   if (!stream) return ac_error(UV_ENOMEM);
   listener->held--;
-  listener->error = uv_accept((uv_stream_t *)listener->io.handle, ac__uv_stream(stream));
+  listener->error = uv_accept((uv_stream_t *)listener->source.io.handle, ac__uv_stream(stream));
   if (!listener->error) return ac__stream_connected(stream);
   ac_io_unref(stream);
   return ac_error(listener->error);
 }
 
-static void serve_acceptors(ac_listener_t *listener) {
+static void serve_acceptors(void *object) {
+  ac_listener_t *listener = object;
   for (ac__waiter_t *acceptor = NULL; (listener->held || listener->error) &&
-                                      (acceptor = ac__first_in_line(&listener->acceptors));) {
+                                      (acceptor = ac__first_in_line(&listener->source.waiters));) {
     ac__serve(acceptor, listener->error ? ac_error(listener->error) : accept_held(listener));
   }
-  ac__io_keep_alive_for(&listener->io, &listener->acceptors);
+  ac__source_keep_alive(&listener->source);
 }
 
 static void on_connection(uv_stream_t *uv, int status) {
   ac_listener_t *listener = ac__io_of(uv);
-  ac__waiter_t *acceptor = status < 0 ? ac__first_in_line(&listener->acceptors) : NULL;
+  ac__waiter_t *acceptor = status < 0 ? ac__first_in_line(&listener->source.waiters) : NULL;
   if (acceptor) ac__serve(acceptor, ac_error(status));
   if (status == 0) listener->held++;
   serve_acceptors(listener);
 }
 
-static void start(ac_task_t *promise, void *data) {
-  ac__waiter_t *acceptor = data;
-  ac_listener_t *listener = acceptor->object;
-  if (ac__io_join_line(promise, &listener->acceptors, acceptor)) serve_acceptors(listener);
-}
-
-static void cancel(ac_task_t *promise, void *acceptor) {
-  ac__leave_line(promise, acceptor);
-  serve_acceptors(((ac__waiter_t *)acceptor)->object);
-}
-
 ac_task_t *ac_accept(ac_listener_t *listener) {
-  static const ac_promise_type_t type = {"accept", start, cancel, ac__io_release_operation};
+  static const ac_promise_type_t type = {"accept", ac__source_join, ac__source_leave,
+                                         ac__io_release_operation};
   AC__REQUIRE_OBJECT(listener);
-  return ac__io_wait(&listener->io, &type);
-}
-
-static void stop(ac__io_t *io) {
-  ac__serve_all(&((ac_listener_t *)io)->acceptors, ac_error(UV_EBADF));
-  ac__io_close_handle(io, io->handle, NULL);
+  return ac__io_wait(&listener->source.io, &type);
 }
 
 static ac_listener_t *allocate(ac_loop_t *loop, size_t own_handles) {
-  static const ac__io_type_t type = {stop, NULL};
-  ac_listener_t *listener =
-      ac__io_new(loop, &type, sizeof *listener + own_handles * sizeof listener->own[0]);
-  if (listener) ac__init_line(&listener->acceptors);
-  return listener;
+  size_t size = sizeof(ac_listener_t) + own_handles * sizeof(union own_handle);
+  return ac__source_new(loop, size, serve_acceptors);
 }
 
 /* `error` is that of the bind. */
 static int listen_on_own(ac_listener_t *made, int error, ac_listener_t **listener) {
-  ac__io_open(&made->io, made->own);
+  ac__io_open(&made->source.io, made->own);
   if (!error) error = uv_listen((uv_stream_t *)made->own, SOMAXCONN, on_connection);
   if (error) {
     ac_io_unref(made);
@@ -115,8 +98,8 @@ int ac_listener_wrap(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed,
     ac_free(made);
     return error;
   }
-  made->io.closed_for_program = closed;
-  ac__io_open(&made->io, uv);
+  made->source.io.closed_for_program = closed;
+  ac__io_open(&made->source.io, uv);
   *listener = made;
   return 0;
 }

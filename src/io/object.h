@@ -71,9 +71,7 @@ static inline bool ac__io_is_closed(const ac__io_t *io) {
 
 /* The data of a promise that begins with an ac__waiter_t for the object; NULL without memory. */
 static inline void *ac__io_operation(ac__io_t *io, const ac_promise_type_t *type, size_t size) {
-  ac__waiter_t *waiter = ac_promise_alloc(io->loop, type, size);
-  if (waiter) waiter->object = ac_io_ref(io);
-  return waiter;
+  return ac__alloc_waiter(io->loop, type, size, io, &io->refs);
 }
 
 static inline ac_task_t *ac__failed(ac_loop_t *loop, int error) {
@@ -101,12 +99,6 @@ static inline bool ac__io_join_line(ac_task_t *promise, ac__waiter_t *line, ac__
 /* Whether a handle of the program's can become an object on `loop`. */
 static inline bool ac__can_wrap(const ac_loop_t *loop, const uv_stream_t *uv) {
   return uv && uv->loop == ac_loop_uv(loop) && !uv_is_closing((const uv_handle_t *)uv);
-}
-
-/* Keeps the loop alive for the object's handle just while something is in `line`. */
-static inline void ac__io_keep_alive_for(const ac__io_t *io, const ac__waiter_t *line) {
-  if (io->closing) return;
-  (ac__line_is_empty(line) ? uv_unref : uv_ref)(io->handle);
 }
 
 static inline ac_result_t ac__counted(ac_result_t result, size_t count) {

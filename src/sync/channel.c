@@ -96,14 +96,13 @@ AC__FLATTEN ac_task_t *ac_send_fields(ac_channel_t *channel, ac_status_t status,
   static const ac_promise_type_t type = {"send", start_send, ac__leave_line, release_send};
   AC__REQUIRE_OBJECT(channel);
   ac_result_t item = {status, error, {value}, drop};
-  sender_t *sender = ac_promise_alloc(channel->loop, &type, sizeof *sender);
+  sender_t *sender =
+      ac__alloc_waiter(channel->loop, &type, sizeof *sender, channel, &channel->refs);
   if (!sender) {
     ac_task_t *failed = ac_ready(channel->loop, ac_error(UV_ENOMEM));
     return item.drop ? ac_defer(failed, item.drop, item.ptr) : failed;
   }
-  sender->waiter.object = channel;
   sender->item = item;
-  channel->refs++;
   return ac_promise_of(sender);
 }
 

@@ -64,14 +64,22 @@ static inline void ac__serve_all(ac__waiter_t *line, ac_result_t result) {
   for (ac__waiter_t *waiter = NULL; (waiter = ac__first_in_line(line));) ac__serve(waiter, result);
 }
 
-/* A waiter for `object`, which takes a reference by counting up `refs`. */
-static inline ac_task_t *ac__new_waiter(ac_loop_t *loop, const ac_promise_type_t *type,
-                                        void *object, size_t *refs) {
-  ac__waiter_t *waiter = ac_promise_alloc(loop, type, sizeof *waiter);
-  if (!waiter) return ac_ready(loop, ac_error(UV_ENOMEM));
+/* The data of a promise that begins with a waiter for `object`, which takes a reference by counting
+ * up `refs`. NULL if there is no memory. */
+static inline void *ac__alloc_waiter(ac_loop_t *loop, const ac_promise_type_t *type, size_t size,
+                                     void *object, size_t *refs) {
+  ac__waiter_t *waiter = ac_promise_alloc(loop, type, size);
+  if (!waiter) return NULL;
   waiter->object = object;
   ++*refs;
-  return ac_promise_of(waiter);
+  return waiter;
+}
+
+/* The task of a waiter that has nothing more to fill in. */
+static inline ac_task_t *ac__new_waiter(ac_loop_t *loop, const ac_promise_type_t *type,
+                                        void *object, size_t *refs) {
+  void *waiter = ac__alloc_waiter(loop, type, sizeof(ac__waiter_t), object, refs);
+  return waiter ? ac_promise_of(waiter) : ac_ready(loop, ac_error(UV_ENOMEM));
 }
 
 #endif
