@@ -5,7 +5,7 @@
 
 /* Marks one task. Returns whether the request goes on to its children. */
 static AC__INLINE bool reach(ac_loop_t *loop, ac_task_t *task, unsigned flags, ac_reason_t reason) {
-  if (!(task->flags & AC__CANCEL) || flags & AC__ABORT) task->reason = (uint8_t)reason;
+  if (!(task->flags & AC__CANCEL) || flags & AC__ABORT) ac__set_reason(task, reason);
   ac__set_flags(task, flags);
   const ac__kind_t *kind = task->kind;
   if (ac__state(task) == AC__RUNNING && kind->interrupt) {
@@ -15,6 +15,25 @@ static AC__INLINE bool reach(ac_loop_t *loop, ac_task_t *task, unsigned flags, a
     ac__end_from_loop(loop, task, ac_cancelled());
   }
   return !(task->flags & AC__SHIELDED) || flags & AC__ABORT;
+}
+
+static bool is_waiting_leaf(const ac_result_t *slot) {
+  return slot->status == AC__PENDING && ac__state(slot->ptr) == AC__RUNNING &&
+         ac__is_leaf(slot->ptr);
+}
+
+/* Marks the leaves that wait in the slots right after `leaf`, and returns the last. Finding each
+ * through the one before would take three loads in a row. */
+static AC__INLINE ac_task_t *reach_next_leaves(ac_loop_t *loop, ac_task_t *leaf, unsigned flags,
+                                               ac_reason_t reason) {
+  const ac_task_t *fan = leaf->awaiter;
+  const ac_result_t *end = fan->slots + fan->count;
+  for (const ac_result_t *slot = fan->slots + leaf->slot + 1; slot < end && is_waiting_leaf(slot);
+       slot++) {
+    leaf = slot->ptr;
+    reach(loop, leaf, flags, reason);
+  }
+  return leaf;
 }
 
 typedef enum {
@@ -39,7 +58,11 @@ static void walk(ac_loop_t *loop, ac_task_t *root, ac_reason_t reason, origin_t 
       ac__set_flags(task, AC__SKIP);
       ac__clear_flags(task, AC__SHIELDED);
     }
-    task = ac__next_in_tree(root, task, reach(loop, task, flags, reason));
+    bool descend = reach(loop, task, flags, reason);
+    if (task != root && ac__is_leaf(task) && ac__has_slots(task->awaiter)) {
+      task = reach_next_leaves(loop, task, flags, reason);
+    }
+    task = ac__next_in_tree(root, task, descend);
   }
 }
 
@@ -49,16 +72,16 @@ void ac__request(ac_loop_t *loop, ac_task_t *task, ac_reason_t reason) {
 
 void ac__pass_request(ac_loop_t *loop, const ac_task_t *task, ac_task_t *child) {
   bool held_back = (task->flags & (AC__SHIELDED | AC__ABORT)) == AC__SHIELDED;
-  if (!held_back && ac__state(child) != AC__ENDED) walk(loop, child, task->reason, PASSED_ON);
+  if (!held_back && ac__state(child) != AC__ENDED) walk(loop, child, ac__reason(task), PASSED_ON);
 }
 
 void ac__absorb(ac_task_t *task) {
   do {
     ac__clear_flags(task, AC__CANCEL);
-    task->reason = AC_REASON_NONE;
+    ac__set_reason(task, AC_REASON_NONE);
     task = task->awaiter;
   } while (task && (task->flags & (AC__CANCEL | AC__SHIELDED | AC__SKIP)) == AC__CANCEL &&
-           !task->kind->hear);
+           !task->kind->is_fan);
 }
 
 bool ac__in_cleanup(const ac_task_t *task) {
@@ -93,5 +116,5 @@ bool ac_cancel_requested(const ac_task_t *task) {
 }
 
 ac_reason_t ac_cancel_reason(const ac_task_t *task) {
-  return task ? (ac_reason_t)task->reason : AC_REASON_NONE;
+  return task ? ac__reason(task) : AC_REASON_NONE;
 }

@@ -45,6 +45,7 @@ int ac_loop_new(uv_loop_t *uv, const ac_loop_options_t *options, ac_loop_t **loo
   memset(&made->ready, 0, offsetof(ac_loop_t, wheel) - offsetof(ac_loop_t, ready));
   made->uv = uv;
   made->options = chosen;
+  made->promise_flags = chosen.debug ? 0 : AC__EXPECTS_SETTLE;
   made->random = chosen.virtual_time || chosen.manual_time ? 0 : uv_hrtime() ^ (uintptr_t)made;
   ac__queue_init(&made->ready);
   ac__queue_init(&made->yielding);

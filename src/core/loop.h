@@ -35,6 +35,7 @@ struct ac_loop {
   bool awake;           /* a batch is running, or is sure to */
   bool in_batch;
   ac__loop_state_t state;
+  unsigned promise_flags; /* for each that begins. Debug mode checks every settle the long way. */
   ac_loop_options_t options;
   ac__clock_t clock;
 

@@ -21,23 +21,29 @@ typedef enum {
 } ac__state_t;
 
 enum {
-  AC__CANCEL = 1 << 0,         /* a request is pending */
-  AC__ABORT = 1 << 1,          /* and it goes through shields, and cannot be absorbed */
-  AC__SKIP = 1 << 2,           /* it came before the first step, so only cleanups run */
-  AC__RECENT = 1 << 3,         /* set by each request, to notice one that comes during a step */
-  AC__SHIELDED = 1 << 4,       /* a request stops here */
-  AC__CLEANING = 1 << 5,       /* the child is a cleanup */
-  AC__CLAIMED = 1 << 6,        /* it has, or had, an awaiter */
-  AC__AWAITED = 1 << 7,        /* and the awaiter is waiting for it now */
-  AC__STARTED_INSIDE = 1 << 8, /* it, or a task inside, was spawned: it could be part of a cycle */
-  AC__QUEUED = 1 << 9,         /* in the ready queue, or must not be put there */
-  AC__ARMED = 1 << 10,         /* its timer is linked */
-  AC__WATCHED = 1 << 11,       /* `kind` points into an audience: see watch.c */
-  AC__NO_MEMORY = 1 << 12,     /* it ends UV_ENOMEM, whatever its result */
-  AC__INVALID = 1 << 13,       /* it ends UV_EINVAL */
-  AC__CAN_DEFER = 1 << 14,     /* it is an ac__leaf_t whose cleanup is not set */
-  AC__DEFERS = 1 << 15,        /* it is an ac__leaf_t whose cleanup is */
-  AC__REFUSED = AC__NO_MEMORY | AC__INVALID
+  AC__CANCEL = 1 << 0,          /* a request is pending */
+  AC__ABORT = 1 << 1,           /* and it goes through shields, and cannot be absorbed */
+  AC__SKIP = 1 << 2,            /* it came before the first step, so only cleanups run */
+  AC__RECENT = 1 << 3,          /* set by each request, to notice one that comes during a step */
+  AC__SHIELDED = 1 << 4,        /* a request stops here */
+  AC__CLEANING = 1 << 5,        /* the child is a cleanup */
+  AC__CLAIMED = 1 << 6,         /* it has, or had, an awaiter */
+  AC__AWAITED = 1 << 7,         /* and the awaiter is waiting for it now */
+  AC__STARTED_INSIDE = 1 << 8,  /* it, or a task inside, was spawned: it could be part of a cycle */
+  AC__QUEUED = 1 << 9,          /* in the ready queue, or must not be put there */
+  AC__ARMED = 1 << 10,          /* its timer is linked */
+  AC__WATCHED = 1 << 11,        /* `kind` points into an audience: see watch.c */
+  AC__NO_MEMORY = 1 << 12,      /* it ends UV_ENOMEM, whatever its result */
+  AC__INVALID = 1 << 13,        /* it ends UV_EINVAL */
+  AC__CAN_DEFER = 1 << 14,      /* it is an ac__leaf_t whose cleanup is not set */
+  AC__DEFERS = 1 << 15,         /* it is an ac__leaf_t whose cleanup is */
+  AC__EXPECTS_SETTLE = 1 << 16, /* a promise whose ac_settle() can take the short way */
+  AC__REPEATS = 1 << 17,        /* it is an ac__repeat_t */
+  AC__REFUSED = AC__NO_MEMORY | AC__INVALID,
+
+  AC__PHASE = 1 << 19, /* the first of five bits that are its kind's own */
+  AC__PHASES = 31 * AC__PHASE,
+  AC__REASON_SHIFT = 24 /* the top byte is an ac_reason_t */
 };
 
 /* `start`, `wake` and `resume` tell the trampoline what comes next, so that it alone has a stack:
@@ -48,10 +54,10 @@ typedef struct {
   ac_task_t *(*start)(ac_loop_t *loop, ac_task_t *task, ac_result_t *result);
   /* It was put in the ready queue, and its turn has come. */
   ac_task_t *(*wake)(ac_loop_t *loop, ac_task_t *task, ac_result_t *result);
-  /* `child` has ended with `*result`. A wrapper has `resume`, a fan `hear`, and a leaf neither. A
-   * wrapper whose timer is still armed then is disarmed, and passes the result on uncalled. */
+  /* `child` has ended with `*result`; a leaf has no such function. A wrapper whose timer is still
+   * armed then is disarmed, and passes the result on uncalled. */
   ac_task_t *(*resume)(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result);
-  ac_task_t *(*hear)(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result);
+  bool is_fan;
 
   /* The rest are optional, and run none of the program's code. */
 
@@ -78,9 +84,9 @@ typedef struct {
 struct ac_task {
   ac__block_t block;
   uint32_t refs; /* handles, the awaiter's among them. It is freed when it has none, and ended. */
-  uint16_t flags;
-  uint8_t reason;
-  uint8_t phase; /* its kind's own */
+  /* One word, read and written whole. Some processors take seven cycles for each change to a
+   * narrower field, and stall on a wide load of narrow stores. */
+  uint32_t flags;
   uint32_t slot; /* its place in its fan */
   const ac__kind_t *kind;
   ac_task_t *awaiter;
@@ -95,7 +101,7 @@ struct ac_task {
     struct {
       ac__timer_t timer; /* a task is never armed and queued at once */
       union {
-        ac_task_t *child;  /* a wrapper's; NULL while its step runs */
+        ac_task_t *child;  /* a wrapper's; NULL or ended while its step runs */
         uint64_t since_ms; /* when a leaf began to wait */
         uint32_t waiting;  /* a fan's children that it has not heard from */
       };
@@ -153,15 +159,32 @@ static inline bool ac__unstarted(const ac_task_t *task) {
 }
 
 static inline bool ac__is_leaf(const ac_task_t *task) {
-  return !task->kind->resume && !task->kind->hear;
+  return !task->kind->resume;
+}
+
+static inline bool ac__has_slots(const ac_task_t *task) {
+  return task->kind->is_fan && !task->kind->child_after;
 }
 
 static inline void ac__set_flags(ac_task_t *task, unsigned flags) {
-  task->flags = (uint16_t)(task->flags | flags);
+  task->flags |= flags;
 }
 
 static inline void ac__clear_flags(ac_task_t *task, unsigned flags) {
-  task->flags = (uint16_t)(task->flags & ~flags);
+  task->flags &= ~flags;
+}
+
+static inline unsigned ac__phase(const ac_task_t *task) {
+  return task->flags & AC__PHASES;
+}
+
+static inline ac_reason_t ac__reason(const ac_task_t *task) {
+  return (ac_reason_t)(task->flags >> AC__REASON_SHIFT);
+}
+
+static inline void ac__set_reason(ac_task_t *task, ac_reason_t reason) {
+  ac__clear_flags(task, (unsigned)AC_REASON_MAX << AC__REASON_SHIFT);
+  ac__set_flags(task, (unsigned)reason << AC__REASON_SHIFT);
 }
 
 /* The status of a slot whose `ptr` is its child, since that has not been heard from. */
@@ -178,11 +201,9 @@ static inline ac_task_t *ac__next_in_slots(const ac_task_t *fan, const ac_task_t
 /* The next child that has not ended, after `child` or from the start, of any kind of task. */
 static inline ac_task_t *ac__child_after(const ac_task_t *task, const ac_task_t *child) {
   if (ac__state(task) == AC__DONE) return NULL;
-  if (task->kind->hear) {
-    return task->kind->child_after ? task->kind->child_after(task, child)
-                                   : ac__next_in_slots(task, child);
-  }
-  if (!task->kind->resume) return NULL;
+  if (ac__has_slots(task)) return ac__next_in_slots(task, child);
+  if (task->kind->is_fan) return task->kind->child_after(task, child);
+  if (ac__is_leaf(task)) return NULL;
   return !child && task->child && ac__state(task->child) != AC__ENDED ? task->child : NULL;
 }
 

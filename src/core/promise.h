@@ -13,13 +13,13 @@ typedef struct {
   void *data;
 } ac__promise_t;
 
-/* Bits of `phase`. */
+/* A promise's own flags. */
 enum {
-  AC__TOLD = 1,
-  AC__SETTLED = 2,
-  AC__ABANDONED = 4,
-  AC__QUEUED_TO_END = 8,
-  AC__LEFT_BEHIND = 16
+  AC__TOLD = AC__PHASE,
+  AC__SETTLED = AC__PHASE << 1,
+  AC__ABANDONED = AC__PHASE << 2,
+  AC__QUEUED_TO_END = AC__PHASE << 3,
+  AC__LEFT_BEHIND = AC__PHASE << 4
 };
 
 extern const ac__kind_t ac__promise_kind;
@@ -33,7 +33,16 @@ static AC__INLINE void ac__call_promise(ac_task_t *task, void (*callback)(ac_tas
 
 /* Whether it has been neither cancelled, nor told, settled or abandoned. */
 static inline bool ac__is_undisturbed(const ac_task_t *promise) {
-  return !promise->phase && !(promise->flags & AC__CANCEL);
+  return !(promise->flags & (AC__PHASES | AC__CANCEL));
+}
+
+/* Whether it has been settled, and not abandoned before. */
+static inline bool ac__is_just_settled(const ac_task_t *promise) {
+  return (promise->flags & (AC__SETTLED | AC__ABANDONED)) == AC__SETTLED;
+}
+
+static inline bool ac__is_plain_promise(const ac_task_t *task) {
+  return task->kind == &ac__promise_kind && AC__LIKELY(ac__is_undisturbed(task));
 }
 
 static inline void ac__release_promise(ac_task_t *task) {
@@ -51,11 +60,14 @@ static AC__INLINE ac_task_t *ac__end_promise(ac_task_t *task, ac_result_t *resul
 
 ac_task_t *ac__wake_promise(ac_loop_t *loop, ac_task_t *task, ac_result_t *result);
 
-static AC__INLINE ac_task_t *ac__begin_promise(ac_loop_t *loop, ac_task_t *task,
-                                               ac_result_t *result) {
+/* Returns whether it has ended at once. */
+static AC__INLINE bool ac__begin_promise(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+  ac__set_flags(task, loop->promise_flags);
   ac__call_promise(task, ((ac__promise_t *)task)->type->start);
-  if (task->phase == AC__SETTLED) return ac__end_promise(task, result);
-  return ac__is_undisturbed(task) ? NULL : ac__wake_promise(loop, task, result);
+  if (ac__is_undisturbed(task)) return false;
+  if (AC__UNLIKELY(!ac__is_just_settled(task))) return ac__wake_promise(loop, task, result);
+  ac__end_promise(task, result);
+  return true;
 }
 
 #endif

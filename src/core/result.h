@@ -42,13 +42,14 @@ static inline bool ac__has_sealed(const ac_result_t *result) {
 }
 
 static inline void ac__unseal(ac_result_t *result) {
-  if (result->drop && AC__UNLIKELY(ac__has_sealed(result))) ac__open_envelopes(result);
+  if (AC__UNLIKELY(result->drop) && AC__UNLIKELY(ac__has_sealed(result)))
+    ac__open_envelopes(result);
 }
 
 /* Copies word by word. A wider load of what was just stored in words would stall. */
 static inline void ac__copy_result(ac_result_t *to, const ac_result_t *from) {
   to->status = from->status;
-  to->error = from->error;
+  to->error = *(const volatile int *)&from->error; /* or GCC joins it with the status */
   to->num = from->num;
   to->drop = from->drop;
 }

@@ -10,9 +10,7 @@ static AC__INLINE ac_task_t *ac__init_task(ac_loop_t *loop, ac_task_t *task, con
                                            unsigned flags) {
   ac__set_state(task, AC__NEW);
   task->refs = 1;
-  task->flags = (uint16_t)flags;
-  task->reason = AC_REASON_NONE;
-  task->phase = 0;
+  task->flags = flags;
   task->slot = 0;
   task->kind = kind;
   task->awaiter = NULL;

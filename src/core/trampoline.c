@@ -3,7 +3,7 @@
 #include "trampoline.h"
 
 #include "clock.h"
-#include "task.h"
+#include "repeat.h"
 #include "watch.h"
 
 /* The simulation also runs with tiny numbers here, so that batches end at every kind of place. */
@@ -53,30 +53,45 @@ static AC__INLINE bool end(ac_loop_t *loop, ac_task_t *task, ac_result_t *result
   return false;
 }
 
-/* Gives `task` the result of `child`, and lets go of the child. */
-static AC__INLINE ac_task_t *deliver(ac_loop_t *loop, ac_task_t *task, ac_task_t *child,
-                                     ac_result_t *result) {
-  if (!task->kind->hear) task->child = NULL;
-  if (AC__UNLIKELY(child->refs > 1)) {
+/* For a child that has other holders, or a task that is to run only its cleanups. */
+static AC__NOINLINE void part_from_child(ac_task_t *task, ac_task_t *child, ac_result_t *result) {
+  if (!task->kind->is_fan) task->child = NULL; /* a group that is held can run again */
+  if (child->refs > 1) {
     child->awaiter = NULL;
     child->result = ac__without_value(result);
   }
-  if (AC__UNLIKELY(task->flags & AC__SKIP) && !(child->flags & (AC__SKIP | AC__REFUSED)) &&
+  if (task->flags & AC__SKIP && !(child->flags & (AC__SKIP | AC__REFUSED)) &&
       !(task->flags & AC__CLEANING)) {
     /* The child was spawned and got on by itself, but its wrapper must not take a step. */
     ac__discard(result);
     *result = ac_cancelled();
   }
+}
+
+/* Gives `task` the result of `child`, and lets go of the child. */
+static AC__INLINE ac_task_t *deliver(ac_loop_t *loop, ac_task_t *task, ac_task_t *child,
+                                     ac_result_t *result) {
+  if (AC__UNLIKELY(child->refs > 1 || task->flags & AC__SKIP)) {
+    part_from_child(task, child, result);
+  } else if (task->flags & AC__REPEATS) {
+    task->child = NULL;
+    ac__pool_give(&loop->pool, &child->block); /* first, so that the next round can reuse it */
+    return ac__next_round(loop, task, result);
+  }
   ac_task_t *next = task;
   if (task->flags & AC__ARMED) {
     ac__disarm(loop, task);
-  } else if (task->kind->hear) {
-    next = task->kind->hear(loop, task, child, result);
   } else {
     next = task->kind->resume(loop, task, child, result);
   }
   if (AC__LIKELY(--child->refs == 0)) ac__pool_give(&loop->pool, &child->block);
   return next;
+}
+
+static AC__NOINLINE ac_task_t *collect(ac_loop_t *loop, ac_task_t *task, ac_task_t *ended,
+                                       ac_result_t *result) {
+  ac__copy_result(result, &ended->result);
+  return deliver(loop, task, ended, result);
 }
 
 static AC__INLINE ac_task_t *begin(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
@@ -86,37 +101,44 @@ static AC__INLINE ac_task_t *begin(ac_loop_t *loop, ac_task_t *task, ac_result_t
     if (kind->expire) ac__arm(loop, task, task->timer.when);
     return task->child;
   }
-  if (ac__is_leaf(task)) return ac__begin_leaf(loop, task, result);
+  if (ac__is_leaf(task)) return ac__begin_leaf(loop, task, result) ? task : NULL;
   ac__set_state(task, AC__RUNNING);
   return kind->start(loop, task, result);
 }
 
+/* Goes down from `*task`, which said that `next` comes next. False at a wait. True at a task that
+ * has its result, which `*task` then is. */
+static AC__INLINE bool descend(ac_loop_t *loop, ac_task_t **task, ac_task_t *next,
+                               ac_result_t *result) {
+  while (next != *task) {
+    if (!next) return false;
+    ac__set_flags(next, AC__AWAITED);
+    if (AC__UNLIKELY(ac__state(next) != AC__NEW)) {
+      if (ac__state(next) != AC__ENDED) return false;
+      next = collect(loop, *task, next, result);
+      continue;
+    }
+    *task = next;
+    if (ac__is_plain_promise(next)) return ac__begin_leaf(loop, next, result);
+    next = begin(loop, next, result);
+  }
+  return true;
+}
+
 static AC__INLINE void run_chain(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
-  ac_task_t *next = task;
   if (ac__state(task) == AC__DONE) {
     ac__copy_result(result, &task->result);
   } else if (ac__state(task) == AC__SPAWNED) {
-    next = begin(loop, task, result);
-  } else if (task->kind == &ac__promise_kind && task->phase == AC__SETTLED) {
+    if (!descend(loop, &task, begin(loop, task, result), result)) return;
+  } else if (task->kind == &ac__promise_kind && ac__is_just_settled(task)) {
     ac__end_promise(task, result);
-  } else {
-    next = task->kind->wake(loop, task, result);
+  } else if (!descend(loop, &task, task->kind->wake(loop, task, result), result)) {
+    return;
   }
-  while (next) {
-    if (next == task) {
-      if (!end(loop, task, result)) return;
-      task = next->awaiter;
-    } else {
-      ac__set_flags(next, AC__AWAITED);
-      if (AC__LIKELY(ac__state(next) == AC__NEW)) {
-        task = next;
-        next = begin(loop, task, result);
-        continue;
-      }
-      if (ac__state(next) != AC__ENDED) return;
-      ac__copy_result(result, &next->result);
-    }
-    next = deliver(loop, task, next, result);
+  while (end(loop, task, result)) {
+    ac_task_t *child = task;
+    task = child->awaiter;
+    if (!descend(loop, &task, deliver(loop, task, child, result), result)) return;
   }
 }
 

@@ -4,16 +4,16 @@
 
 #include "promise.h"
 
-/* Starts a leaf, and returns it if it has ended at once. */
-static AC__INLINE ac_task_t *ac__begin_leaf(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+/* Starts a leaf. Returns whether it has ended at once. */
+static AC__INLINE bool ac__begin_leaf(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   ac__set_state(task, AC__RUNNING);
-  bool usual = task->kind == &ac__promise_kind && ac__is_undisturbed(task);
-  if (usual ? ac__begin_promise(loop, task, result) : task->kind->start(loop, task, result)) {
-    return task;
+  if (ac__is_plain_promise(task) ? ac__begin_promise(loop, task, result)
+                                 : task->kind->start(loop, task, result) != NULL) {
+    return true;
   }
   task->since_ms = loop->clock.batch_ms;
   if (AC__UNLIKELY(loop->on_wait)) loop->on_wait(task, loop->on_wait_data);
-  return NULL;
+  return false;
 }
 
 /* Runs ready tasks until there are none, or a bounded amount of work has been done. */

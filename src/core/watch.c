@@ -113,7 +113,7 @@ ac_task_t *ac_watch(ac_task_t *task) {
 
 /* ---- Watchers that cannot be interrupted, since a cleanup may be waiting behind them ---- */
 
-enum { OUTLASTS, STANDS_IN };
+enum { STANDS_IN = AC__PHASE };
 
 static ac_task_t *outlast(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   /* Also on waking: a group that had ended may have taken a late child. */
@@ -122,12 +122,12 @@ static ac_task_t *outlast(ac_loop_t *loop, ac_task_t *task, ac_result_t *result)
     return NULL;
   }
   *result = ac_ok(0);
-  if (task->phase == STANDS_IN) ac__fail_with(task, result, UV_EBUSY);
+  if (task->flags & STANDS_IN) ac__fail_with(task, result, UV_EBUSY);
   return stop_watching(task);
 }
 
 static const char *describe_outlast(const ac_task_t *task) {
-  return task->phase == STANDS_IN ? "second awaiter" : "wait for the end";
+  return task->flags & STANDS_IN ? "second awaiter" : "wait for the end";
 }
 
 ac_task_t *ac__outlast(ac_task_t *task) {
@@ -142,7 +142,7 @@ ac_task_t *ac__outlast(ac_task_t *task) {
 ac_task_t *ac__stand_in(ac_task_t *task) {
   if (task == ac__loop_of(task)->no_memory) return task;
   ac_task_t *stand_in = ac__outlast(task);
-  stand_in->phase = STANDS_IN;
+  ac__set_flags(stand_in, STANDS_IN);
   return stand_in;
 }
 

@@ -64,7 +64,7 @@ static void add_task(line_t *line, const ac_task_t *task) {
   if (line->has_task) add(line, " > ");
   add(line, ac__describe(task));
   bool requested = task->flags & AC__CANCEL;
-  if (requested && !line->shows_request) add(line, request_text((ac_reason_t)task->reason));
+  if (requested && !line->shows_request) add(line, request_text(ac__reason(task)));
   line->shows_request = requested;
   if (task->flags & AC__CLEANING) add(line, " [cleaning up]");
   if (ac__unstarted(task) && !line->has_task) add(line, " [not started]");
@@ -93,13 +93,13 @@ static void dump_tree(const ac_task_t *root, ac_line_cb emit, void *data) {
       child = ac__child_after(task, NULL);
       /* The wrappers of ac_detach and groups are the library's own, and would only be noise. */
       if (!child || task->kind->start || task->kind->wake != ac__await_child) add_task(&line, task);
-      if (!child || task->kind->hear) break;
+      if (!child || task->kind->is_fan) break;
     }
     emit(line.text, data);
     if (child) depth++;
     for (; !child && task != root; task = task->awaiter) {
       child = ac__child_after(task->awaiter, task);
-      if (!child && task->awaiter->kind->hear) depth--;
+      if (!child && task->awaiter->kind->is_fan) depth--;
     }
     task = child;
   }

@@ -1,11 +1,14 @@
 /* One step after a task: ac_then, ac_catch, ac_catch_cancel and ac_call. */
 #include "core/task.h"
 
-/* The `phase` of a node whose step has returned a task. It holds the step's value in `cleanup`,
- * and only forwards that task's result. Before that, `phase` is the statuses that the step takes.
- */
-enum { FORWARDING = 0, ON_OK = 1 << AC_OK, ON_FAILURE = 1 << AC_ERROR | 1 << AC_TIMEOUT };
-enum { ON_CANCEL = 1 << AC_CANCELLED };
+/* A node's phase is the statuses that its step takes. Once that has returned a task, the node holds
+ * the step's value in `cleanup`, and only forwards that task's result. */
+enum {
+  FORWARDING = 0,
+  ON_OK = AC__PHASE << AC_OK,
+  ON_FAILURE = AC__PHASE << AC_ERROR | AC__PHASE << AC_TIMEOUT,
+  ON_CANCEL = AC__PHASE << AC_CANCELLED
+};
 
 static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result);
 
@@ -13,7 +16,7 @@ static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_
 static bool is_redundant(const ac_task_t *task) {
   return !task->cleanup && task->refs == 1 && task->flags & AC__AWAITED &&
          !(task->flags & (AC__WATCHED | AC__REFUSED)) && task->awaiter->kind->resume == resume &&
-         task->awaiter->phase == FORWARDING && ac__state(task->child) == AC__NEW;
+         ac__phase(task->awaiter) == FORWARDING && ac__state(task->child) == AC__NEW;
 }
 
 static AC__INLINE ac_task_t *go_on_with(ac_loop_t *loop, ac_task_t *task, ac_task_t *next,
@@ -26,7 +29,7 @@ static AC__INLINE ac_task_t *go_on_with(ac_loop_t *loop, ac_task_t *task, ac_tas
     ac__dissolve(loop, next);
     return task;
   }
-  task->phase = FORWARDING;
+  ac__clear_flags(task, AC__PHASES);
   task->cleanup = result->drop;
   task->cleanup_data = result->ptr;
   next = ac__follow(loop, task, next);
@@ -52,26 +55,29 @@ static AC__COLD ac_task_t *catch_cancel(ac_loop_t *loop, ac_task_t *task, ac_res
 
 static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result) {
   (void)child;
-  if (task->phase == FORWARDING) {
+  if (ac__phase(task) == FORWARDING) {
     if (task->cleanup) task->cleanup(task->cleanup_data);
     return task;
   }
-  if (!(task->phase & 1U << result->status) || AC__UNLIKELY(task->flags & AC__SKIP)) return task;
-  if (AC__UNLIKELY(task->phase == ON_CANCEL)) return catch_cancel(loop, task, result);
+  if (!(task->flags & (unsigned)AC__PHASE << result->status) ||
+      AC__UNLIKELY(task->flags & AC__SKIP))
+    return task;
+  if (AC__UNLIKELY(ac__phase(task) == ON_CANCEL)) return catch_cancel(loop, task, result);
   return go_on_with(loop, task, ac__run_step(loop, task, task->step, task->data, result), result);
 }
 
 static const char *describe(const ac_task_t *task) {
-  if (task->phase == ON_FAILURE) return "catch";
-  return task->phase == ON_CANCEL ? "catch_cancel" : "then";
+  if (ac__phase(task) == ON_FAILURE) return "catch";
+  return ac__phase(task) == ON_CANCEL ? "catch_cancel" : "then";
 }
 
-static AC__INLINE ac_task_t *chain(ac_task_t *task, uint8_t statuses, ac_step_cb step, void *data) {
+static AC__INLINE ac_task_t *chain(ac_task_t *task, unsigned statuses, ac_step_cb step,
+                                   void *data) {
   static const ac__kind_t kind = {.resume = resume, .describe = describe};
   if (AC__UNLIKELY(!step)) return ac__refuse(task, AC__INVALID);
   ac_task_t *link = ac__wrap(task, &kind, sizeof *link);
   if (AC__UNLIKELY(!link)) return ac__refuse(task, AC__NO_MEMORY);
-  link->phase = statuses;
+  ac__set_flags(link, statuses);
   link->step = step;
   link->data = data;
   return link;
@@ -103,9 +109,8 @@ ac_task_t *ac_call(ac_loop_t *loop, ac_step_cb step, void *data) {
   static const ac__kind_t kind = {
       .name = "call", .start = start_call, .wake = start_call, .resume = resume};
   if (!step) return ac_ready(loop, ac_error(UV_EINVAL));
-  ac_task_t *task = ac__new_task(loop, &kind, sizeof *task, 0);
+  ac_task_t *task = ac__new_task(loop, &kind, sizeof *task, ON_OK);
   if (AC__UNLIKELY(!task)) return ac__no_memory(loop);
-  task->phase = ON_OK;
   task->step = step;
   task->data = data;
   task->child = NULL;

@@ -25,7 +25,7 @@ typedef struct {
   ac__cleanup_t cleanup;
 } finally_t;
 
-enum { ALWAYS, ON_CANCEL };
+enum { ALWAYS = 0, ON_CANCEL = AC__PHASE };
 
 static ac_task_t *resume_finally(ac_loop_t *loop, ac_task_t *task, ac_task_t *child,
                                  ac_result_t *result) {
@@ -35,7 +35,7 @@ static ac_task_t *resume_finally(ac_loop_t *loop, ac_task_t *task, ac_task_t *ch
     ac__end_cleanup(task, cleanup, result);
     return task;
   }
-  if (task->phase == ON_CANCEL && result->status != AC_CANCELLED) return task;
+  if (task->flags & ON_CANCEL && result->status != AC_CANCELLED) return task;
   ac__set_flags(task, AC__SHIELDED); /* already, for ac_time_left_ms in the step */
   ac_task_t *next = ac__run_step(loop, task, task->step, task->data, result);
   if (!next) return task;
@@ -44,14 +44,14 @@ static ac_task_t *resume_finally(ac_loop_t *loop, ac_task_t *task, ac_task_t *ch
 }
 
 static const char *describe_finally(const ac_task_t *task) {
-  return task->phase == ALWAYS ? "finally" : "on_cancel";
+  return task->flags & ON_CANCEL ? "on_cancel" : "finally";
 }
 
-static ac_task_t *finally(ac_task_t *task, uint8_t when, ac_step_cb step, void *data) {
+static ac_task_t *finally(ac_task_t *task, unsigned when, ac_step_cb step, void *data) {
   static const ac__kind_t kind = {.resume = resume_finally, .describe = describe_finally};
   if (!step) return ac__refuse(task, AC__INVALID);
   ac_task_t *wrapper = ac__wrap_vital(task, &kind, sizeof(finally_t));
-  wrapper->phase = when;
+  ac__set_flags(wrapper, when);
   wrapper->step = step;
   wrapper->data = data;
   return ac__finish_vital(wrapper);

@@ -34,17 +34,17 @@ ac_task_t *ac_sleep_ms(ac_loop_t *loop, int64_t ms) {
 
 /* ---- Deadlines ---- */
 
-enum { PENDING, EXPIRED };
+enum { EXPIRED = AC__PHASE };
 
 static void expire_deadline(ac_loop_t *loop, ac_task_t *task) {
-  task->phase = EXPIRED;
+  ac__set_flags(task, EXPIRED);
   ac__request(loop, task->child, AC_REASON_DEADLINE);
 }
 
 static ac_task_t *resume_deadline(ac_loop_t *loop, ac_task_t *task, ac_task_t *child,
                                   ac_result_t *result) {
   (void)loop, (void)child;
-  if (task->phase == EXPIRED && result->status == AC_CANCELLED && !(task->flags & AC__CANCEL)) {
+  if (task->flags & EXPIRED && result->status == AC_CANCELLED && !(task->flags & AC__CANCEL)) {
     result->status = AC_TIMEOUT;
     result->error = UV_ETIMEDOUT;
   }
@@ -52,7 +52,7 @@ static ac_task_t *resume_deadline(ac_loop_t *loop, ac_task_t *task, ac_task_t *c
 }
 
 static uint64_t deadline_of(const ac_task_t *task) {
-  return task->phase == EXPIRED ? 0 : ac__timer_deadline(task);
+  return task->flags & EXPIRED ? 0 : ac__timer_deadline(task);
 }
 
 static AC__INLINE ac_task_t *wait_for_ticks(ac_task_t *task, uint64_t ticks) {

@@ -10,8 +10,8 @@ typedef struct {
   uint8_t stops;   /* a bit for each status that cancels the rest */
 } ac__policy_t;
 
-/* Bits of a fan's `phase`. Its kind may use the higher ones. */
-enum { AC__HAS_BEST = 1, AC__STOPPING = 2, AC__FAN_PHASES = 4 };
+/* A fan's own flags. Its kind may use the higher ones. */
+enum { AC__HAS_BEST = AC__PHASE, AC__STOPPING = AC__PHASE << 1, AC__FAN_PHASES = AC__PHASE << 2 };
 
 typedef struct {
   ac_task_t task;
@@ -34,8 +34,8 @@ static inline bool ac__was_last(ac__fan_t *fan) {
 
 /* Moves the winning result out, if there is one. */
 static inline bool ac__take_best(ac__fan_t *fan, ac_result_t *result) {
-  if (AC__LIKELY(!(fan->task.phase & AC__HAS_BEST))) return false;
-  fan->task.phase &= (uint8_t)~AC__HAS_BEST;
+  if (AC__LIKELY(!(fan->task.flags & AC__HAS_BEST))) return false;
+  ac__clear_flags(&fan->task, AC__HAS_BEST);
   *result = fan->best;
   return true;
 }

@@ -6,7 +6,7 @@ enum { COLLECTS_ALL = AC__FAN_PHASES, SAW_CANCEL = AC__FAN_PHASES << 1 };
 
 static AC__NOINLINE ac_task_t *end_gather(ac_task_t *fan, ac_result_t *result) {
   ac_outcomes_t *outcomes = &ac__slots_owner(fan)->shown;
-  bool cancelled = fan->phase & SAW_CANCEL && fan->flags & AC__CANCEL;
+  bool cancelled = fan->flags & SAW_CANCEL && fan->flags & AC__CANCEL;
   if (!ac__take_best((ac__fan_t *)fan, result)) {
     if (AC__LIKELY(!cancelled)) {
       return ac__end_with(fan, result, ac_ok_ptr(outcomes, ac__drop_outcomes));
@@ -27,9 +27,9 @@ static AC__NOINLINE ac_task_t *consider_child(ac_loop_t *loop, ac_task_t *fan, a
   static const ac__policy_t policy = {{[AC_CANCELLED] = 1, [AC_ERROR] = 2, [AC_TIMEOUT] = 2},
                                       1 << AC_CANCELLED | 1 << AC_ERROR | 1 << AC_TIMEOUT};
   ac_result_t *slot = &fan->slots[child->slot];
-  if (result->status == AC_OK || fan->phase & COLLECTS_ALL) {
+  if (result->status == AC_OK || fan->flags & COLLECTS_ALL) {
     ac__copy_result(slot, result);
-    if (result->status == AC_CANCELLED) fan->phase |= SAW_CANCEL;
+    if (result->status == AC_CANCELLED) ac__set_flags(fan, SAW_CANCEL);
     if (result->drop) ac__slots_owner(fan)->owns_values = true;
     if (ac__has_sealed(result)) ac__slots_owner(fan)->has_sealed = true;
   } else {
@@ -43,7 +43,7 @@ static AC__NOINLINE ac_task_t *consider_child(ac_loop_t *loop, ac_task_t *fan, a
 static ac_task_t *hear_gather(ac_loop_t *loop, ac_task_t *fan, ac_task_t *child,
                               ac_result_t *result) {
   bool plain =
-      result->status == AC_OK || (result->status == AC_CANCELLED && fan->phase & AC__HAS_BEST &&
+      result->status == AC_OK || (result->status == AC_CANCELLED && fan->flags & AC__HAS_BEST &&
                                   child->end_order > ((ac__fan_t *)fan)->best_order);
   if (AC__UNLIKELY(!plain || result->drop)) return consider_child(loop, fan, child, result);
   ac__copy_result(&fan->slots[child->slot], result);
@@ -51,11 +51,14 @@ static ac_task_t *hear_gather(ac_loop_t *loop, ac_task_t *fan, ac_task_t *child,
 }
 
 ac_task_t *ac_gather(ac_loop_t *loop, ac_task_t *const *tasks, size_t count, unsigned flags) {
-  static const ac__kind_t kind = {
-      .name = "gather", .start = start_gather, .wake = ac__start_many, .hear = hear_gather};
+  static const ac__kind_t kind = {.name = "gather",
+                                  .start = start_gather,
+                                  .wake = ac__start_many,
+                                  .resume = hear_gather,
+                                  .is_fan = true};
   if (AC__UNLIKELY(count && !tasks)) return ac_ready(loop, ac_error(UV_EINVAL));
   ac_task_t *fan = ac__new_slotted_fan(loop, &kind, sizeof(ac__fan_t), tasks, count);
   if (AC__UNLIKELY(!fan)) return ac__fan_without_memory(loop, tasks, count);
-  if (flags & AC_RETURN_EXCEPTIONS) fan->phase = COLLECTS_ALL;
+  if (flags & AC_RETURN_EXCEPTIONS) ac__set_flags(fan, COLLECTS_ALL);
   return AC__UNLIKELY(flags & ~AC_RETURN_EXCEPTIONS) ? ac__refuse(fan, AC__INVALID) : fan;
 }

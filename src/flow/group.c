@@ -5,11 +5,11 @@
 #include "core/watch.h"
 #include "fan.h"
 
-/* Bits of the group's `phase`. */
+/* The group's own flags. */
 enum { MAY_END = AC__FAN_PHASES, KEEPS_GOING = AC__FAN_PHASES << 1 };
 
-/* A member's `phase`. */
-enum { CHILD, BODY };
+/* A member's, and a join's. */
+enum { IS_BODY = AC__PHASE, IS_FIRST_JOIN = AC__PHASE };
 
 static const ac__policy_t policy = {{[AC_CANCELLED] = 1, [AC_ERROR] = 2, [AC_TIMEOUT] = 2},
                                     1 << AC_ERROR | 1 << AC_TIMEOUT};
@@ -31,7 +31,7 @@ static ac_task_t *member_at(const ac__ring_t *link) {
 }
 
 static bool is_stopped(const ac_group_t *group) {
-  return group->fan.task.phase & AC__STOPPING || group->fan.task.flags & AC__CANCEL;
+  return group->fan.task.flags & (AC__STOPPING | AC__CANCEL);
 }
 
 /* ---- Waiting for room. Only the first waiter is woken, and it looks again when its turn comes, so
@@ -107,9 +107,9 @@ static void fill_places(ac_loop_t *loop, ac_group_t *group) {
 
 static void let_end(ac_loop_t *loop, ac_task_t *task) {
   ac_group_t *group = group_of(task);
-  task->phase |= MAY_END;
+  ac__set_flags(task, MAY_END);
   ac_task_t *first = member_after(task, NULL);
-  if (first && first->phase == BODY && ac__state(first) == AC__NEW) launch(loop, first);
+  if (first && first->flags & IS_BODY && ac__state(first) == AC__NEW) launch(loop, first);
   fill_places(loop, group);
   if (!group->fan.task.waiting) ac__enqueue_once(loop, task);
 }
@@ -123,7 +123,7 @@ static ac_task_t *end_if_empty(ac_loop_t *loop, ac_task_t *task, ac_result_t *re
   if (failed && !(task->flags & AC__CLAIMED) && result->drop != ac__drop_sealed) {
     ac__seal(task, result);
   }
-  task->phase |= AC__STOPPING; /* for whatever is added from now on */
+  ac__set_flags(task, AC__STOPPING); /* for whatever is added from now on */
   offer_room(loop, group);
   ac__end_in_this_slice(loop); /* before anything is added */
   return task;
@@ -133,21 +133,22 @@ static ac_task_t *hear_group(ac_loop_t *loop, ac_task_t *task, ac_task_t *member
                              ac_result_t *result) {
   ac_group_t *group = group_of(task);
   bool counts = result->status == AC_CANCELLED ? task->flags & AC__CANCEL : result->status != AC_OK;
-  if (member->phase == CHILD) group->running--;
-  if (AC__UNLIKELY(counts || member->phase == BODY)) {
+  if (!(member->flags & IS_BODY)) group->running--;
+  if (AC__UNLIKELY(counts || member->flags & IS_BODY)) {
     ac__weigh(loop, &group->fan, &policy, member, result);
   } else {
     ac__discard(result);
   }
   fill_places(loop, group);
-  return ac__was_last(&group->fan) && task->phase & MAY_END ? end_if_empty(loop, task, result)
+  return ac__was_last(&group->fan) && task->flags & MAY_END ? end_if_empty(loop, task, result)
                                                             : NULL;
 }
 
 ac_group_t *ac_group_new(ac_loop_t *loop, size_t limit, unsigned flags) {
   static const ac__kind_t kind = {.name = "group",
                                   .wake = end_if_empty,
-                                  .hear = hear_group,
+                                  .resume = hear_group,
+                                  .is_fan = true,
                                   .interrupt = let_end,
                                   .child_after = member_after};
   ac_task_t *task = ac__new_vital_task(loop, &kind, sizeof(ac_group_t), AC__STARTED_INSIDE);
@@ -157,7 +158,7 @@ ac_group_t *ac_group_new(ac_loop_t *loop, size_t limit, unsigned flags) {
   group->next_to_run = &group->members;
   group->limit = limit;
   group->running = group->fan.task.waiting = 0;
-  if (flags & AC_KEEP_GOING) task->phase = KEEPS_GOING;
+  if (flags & AC_KEEP_GOING) ac__set_flags(task, KEEPS_GOING);
   if (!limit || flags & ~AC_KEEP_GOING) ac__set_flags(task, AC__INVALID);
   ac__set_state(task, AC__RUNNING);
   if (loop->state != AC__OPEN) ac_cancel_because(task, AC_REASON_CLOSING);
@@ -181,7 +182,7 @@ static void report_failure(ac_loop_t *loop, const ac_task_t *member, const ac_ta
 static ac_task_t *resume_member(ac_loop_t *loop, ac_task_t *member, ac_task_t *child,
                                 ac_result_t *result) {
   bool failed = result->status == AC_ERROR || result->status == AC_TIMEOUT;
-  if (AC__UNLIKELY(failed) && member->phase == CHILD && member->awaiter->phase & KEEPS_GOING) {
+  if (AC__UNLIKELY(failed) && !(member->flags & IS_BODY) && member->awaiter->flags & KEEPS_GOING) {
     report_failure(loop, member, child, result);
     ac__discard(result);
     *result = ac_ok(0);
@@ -217,7 +218,7 @@ static ac_task_t *new_member(ac_loop_t *loop, ac_group_t *group, ac_task_t *task
 static void cancel_if_stopped(ac_loop_t *loop, const ac_group_t *group, ac_task_t *member) {
   const ac_task_t *self = &group->fan.task;
   if (AC__LIKELY(!is_stopped(group))) return;
-  ac__request(loop, member, self->reason ? (ac_reason_t)self->reason : AC_REASON_SIBLING);
+  ac__request(loop, member, ac__reason(self) ? ac__reason(self) : AC_REASON_SIBLING);
 }
 
 void ac_group_add(ac_group_t *group, ac_task_t *task) {
@@ -234,7 +235,7 @@ void ac_group_add(ac_group_t *group, ac_task_t *task) {
 
 static ac_task_t *start_join(ac_loop_t *loop, ac_task_t *join, ac_result_t *result) {
   (void)result;
-  bool is_first = join->phase; /* else the child is a stand-in */
+  bool is_first = join->flags & IS_FIRST_JOIN; /* else the child is a stand-in */
   if (is_first && !ac_ended(join->child)) let_end(loop, join->child);
   return join->child;
 }
@@ -249,14 +250,14 @@ ac_task_t *ac_group_join(ac_group_t *group, ac_task_t *body) {
     ac_group_add(group, body);
   } else if (body) {
     ac_task_t *member = new_member(loop, group, body);
-    member->phase = BODY;
+    ac__set_flags(member, IS_BODY);
     ac__ring_append(group->members.next, &member->peers);
     cancel_if_stopped(loop, group, member);
     if (is_stopped(group)) let_end(loop, task);
   }
   ac_task_t *join = ac__wrap(task, &kind, sizeof *join);
   if (!join) return ac__refuse(task, AC__NO_MEMORY);
-  join->phase = first;
+  if (first) ac__set_flags(join, IS_FIRST_JOIN);
   return join;
 }
 

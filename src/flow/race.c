@@ -22,8 +22,11 @@ static ac_task_t *hear_race(ac_loop_t *loop, ac_task_t *fan, ac_task_t *child,
 }
 
 ac_task_t *ac_race(ac_loop_t *loop, ac_task_t *const *tasks, size_t count) {
-  static const ac__kind_t kind = {
-      .name = "race", .start = ac__start_many, .wake = ac__start_many, .hear = hear_race};
+  static const ac__kind_t kind = {.name = "race",
+                                  .start = ac__start_many,
+                                  .wake = ac__start_many,
+                                  .resume = hear_race,
+                                  .is_fan = true};
   if (!count || !tasks) return ac_ready(loop, ac_error(UV_EINVAL));
   ac_task_t *fan = ac__new_slotted_fan(loop, &kind, sizeof(ac__fan_t), tasks, count);
   return fan ? fan : ac__fan_without_memory(loop, tasks, count);
@@ -46,7 +49,7 @@ static void expire_pacer(ac_loop_t *loop, ac_task_t *pacer) {
 
 static ac_task_t *start_paced(ac_loop_t *loop, ac_task_t *fan, ac_result_t *result) {
   any_t *any = (any_t *)fan;
-  if (!any->stagger_ticks || fan->phase & AC__STOPPING || fan->flags & AC__CANCEL) {
+  if (!any->stagger_ticks || fan->flags & (AC__STOPPING | AC__CANCEL)) {
     return ac__start_next(loop, fan, result);
   }
   if (fan->started + 1 < fan->count) ac__arm(loop, &any->pacer, any->stagger_ticks);
@@ -64,7 +67,8 @@ ac_task_t *ac_any(ac_loop_t *loop, ac_task_t *const *tasks, size_t count, int64_
   static const ac__kind_t kind = {.name = "any",
                                   .start = start_paced,
                                   .wake = start_paced,
-                                  .hear = hear_any,
+                                  .resume = hear_any,
+                                  .is_fan = true,
                                   .interrupt = hurry};
   if (!count || !tasks) return ac_ready(loop, ac_error(UV_EINVAL));
   any_t *any = (any_t *)ac__new_slotted_fan(loop, &kind, sizeof *any, tasks, count);

@@ -5,14 +5,14 @@ enum { DEFAULT_ATTEMPTS = 3, DEFAULT_DELAY_MS = 100, DEFAULT_MAX_DELAY_MS = 1000
 
 /* ---- The pause wraps the next attempt, so that a request finds that in the tree ---- */
 
-enum { PAUSING, OVER };
+enum { OVER = AC__PHASE };
 
 static ac_task_t *end_pause(ac_loop_t *loop, ac_task_t *pause, ac_result_t *result) {
   (void)result;
-  pause->phase = OVER;
+  ac__set_flags(pause, OVER);
   if (pause->flags & AC__CANCEL && ac__state(pause->child) == AC__NEW &&
       !(pause->child->flags & AC__SKIP)) {
-    ac__request(loop, pause->child, (ac_reason_t)pause->reason);
+    ac__request(loop, pause->child, ac__reason(pause));
   }
   return pause->child;
 }
@@ -24,7 +24,7 @@ static ac_task_t *start_pause(ac_loop_t *loop, ac_task_t *pause, ac_result_t *re
 }
 
 static void cut_pause(ac_loop_t *loop, ac_task_t *pause) {
-  if (pause->phase != PAUSING) return;
+  if (pause->flags & OVER) return;
   ac__disarm(loop, pause);
   ac__enqueue_once(loop, pause);
 }

@@ -18,12 +18,13 @@ ac_task_t *ac__start_many(ac_loop_t *loop, ac_task_t *fan, ac_result_t *result) 
   for (; slot < end && !ended; slot++) {
     ac_task_t *child = slot->ptr;
     bool is_new = ac__state(child) == AC__NEW;
-    if (is_new ? !ac__is_leaf(child) : ac__state(child) == AC__ENDED) {
+    if (ac__state(child) == AC__ENDED ||
+        (is_new && !ac__is_plain_promise(child) && !ac__is_leaf(child))) {
       return ac__start_next(loop, fan, result);
     }
     fan->started++;
     ac__set_flags(child, AC__AWAITED);
-    if (is_new) ended = ac__begin_leaf(loop, child, result);
+    if (is_new && AC__UNLIKELY(ac__begin_leaf(loop, child, result))) ended = child;
   }
   if (fan->started < fan->count) ac__enqueue_first(loop, fan);
   if (AC__UNLIKELY(ended)) {
@@ -60,7 +61,8 @@ static ac_task_t *hear_slotless(ac_loop_t *loop, ac_task_t *fan, ac_task_t *chil
 ac_task_t *ac__fan_without_memory(ac_loop_t *loop, ac_task_t *const *tasks, size_t count) {
   static const ac__kind_t kind = {.name = "gather without memory",
                                   .wake = wake_slotless,
-                                  .hear = hear_slotless,
+                                  .resume = hear_slotless,
+                                  .is_fan = true,
                                   .child_after = slotless_child_after};
   size_t live = 0;
   for (size_t i = 0; i < count; i++) {

@@ -5,7 +5,7 @@
 
 #include "waiters.h"
 
-/* With link-time optimization, this inlines the public calls that a hand-off is made of. */
+/* Inlines the public calls that a hand-off is made of. The build compiles them with this file. */
 #define AC__FLATTEN __attribute__((flatten))
 
 struct ac_channel {
@@ -44,13 +44,16 @@ static ac_result_t pop(ac_channel_t *channel) {
   return *item;
 }
 
-void ac_channel_unref(ac_channel_t *channel) {
-  if (!channel || --channel->refs) return;
+static AC__RARE void free_channel(ac_channel_t *channel) {
   while (channel->count) {
     ac_result_t item = pop(channel);
     ac_result_clear(&item);
   }
   ac_free(channel);
+}
+
+void ac_channel_unref(ac_channel_t *channel) {
+  if (channel && --channel->refs == 0) free_channel(channel);
 }
 
 void ac_channel_close(ac_channel_t *channel) {

@@ -8,6 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* Kept out of line, so that the usual path has fewer registers to save. */
+#define AC__RARE __attribute__((cold, noinline))
+
 /* With no object there is no loop, and so no way to make a task that fails. */
 #define AC__REQUIRE_OBJECT(object) \
   ((object) ? (void)0              \
@@ -51,13 +54,18 @@ static inline void ac__leave_line(ac_task_t *promise, void *waiter) {
   ac__serve(waiter, ac_cancelled());
 }
 
+static inline bool ac__first_is_cancelled(const ac__waiter_t *line) {
+  return !ac__line_is_empty(line) && ac_cancel_requested(ac_promise_of(line->next));
+}
+
+static AC__RARE void ac__dismiss_cancelled(ac__waiter_t *line) {
+  while (ac__first_is_cancelled(line)) ac__serve(line->next, ac_cancelled());
+}
+
 /* The first in line, or NULL. Those that are cancelled, but have yet to be told, leave first. */
 static inline ac__waiter_t *ac__first_in_line(ac__waiter_t *line) {
-  while (!ac__line_is_empty(line)) {
-    if (!ac_cancel_requested(ac_promise_of(line->next))) return line->next;
-    ac__serve(line->next, ac_cancelled());
-  }
-  return NULL;
+  if (ac__first_is_cancelled(line)) ac__dismiss_cancelled(line);
+  return ac__line_is_empty(line) ? NULL : line->next;
 }
 
 static inline void ac__serve_all(ac__waiter_t *line, ac_result_t result) {
