@@ -18,6 +18,10 @@ target_compile_features(asynccancel PUBLIC c_std_11)
 # Results are stored a word at a time, and the wide loads of the vectorizer would stall on them.
 target_compile_options(asynccancel PRIVATE -Wconversion -Wshadow -fno-tree-slp-vectorize)
 
+# Compiled as one file, a channel inlines the public calls that a hand-off is made of.
+set_target_properties(asynccancel PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(core/promise.c core/cancel.c sync/channel.c PROPERTIES UNITY_GROUP hand_off)
+
 if(UNIX)
   # Strict C11 hides the POSIX types that uv.h uses.
   target_compile_definitions(asynccancel PUBLIC _DEFAULT_SOURCE)
@@ -27,9 +31,11 @@ endif()
 if(BUILD_SHARED_LIBS)
   target_compile_definitions(asynccancel PRIVATE AC_BUILDING_SHARED)
 endif()
-if(BUILD_SHARED_LIBS AND CMAKE_SYSTEM_NAME STREQUAL Linux)
-  # The library's calls to its own public functions are direct, and can be inlined.
+# The library's calls to its own public functions are direct, and can be inlined.
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_compile_options(asynccancel PRIVATE -fno-semantic-interposition)
+endif()
+if(BUILD_SHARED_LIBS AND CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_link_options(asynccancel PRIVATE LINKER:-Bsymbolic-functions)
   if(CMAKE_C_COMPILER_ID STREQUAL GNU)
     set_target_properties(asynccancel PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
