@@ -10,6 +10,8 @@
 #ifndef ASYNCCANCEL_COROUTINE_H
 #define ASYNCCANCEL_COROUTINE_H
 
+#include <string.h>
+
 #include "result.h"
 
 AC_BEGIN_DECLS
@@ -49,6 +51,9 @@ AC_API AC_MUST_USE ac_task_t *ac_coroutine(ac_loop_t *loop, ac_coroutine_cb func
 enum { AC_CO_START = 0, AC_CO_FINALLY = -1 };
 enum { AC_CO_END, AC_CO_AWAIT, AC_CO_TRY, AC_CO_RETURN, AC_CO_LOST };
 
+/* By the text, since an equal value may be a second reference, which its maker has counted. */
+#define AC_CO_IS_RESULT(co_text, text) (strcmp(co_text "->result", text) == 0)
+
 #define AC_CO_SUSPEND(co, how, task) \
   do {                               \
     (co)->line = __LINE__;           \
@@ -73,11 +78,15 @@ enum { AC_CO_END, AC_CO_AWAIT, AC_CO_TRY, AC_CO_RETURN, AC_CO_LOST };
  * the cleanup. */
 #define AC_TRY(co, task) AC_CO_SUSPEND(co, AC_CO_TRY, task)
 
-/** Ends the body with `outcome`, which is consumed. To pass one on, give `ac_move(&co->result)`. */
-#define AC_RETURN(co, outcome)            \
-  do {                                    \
-    (co)->asks = AC_CO_RETURN;            \
-    return ac_ready((co)->loop, outcome); \
+/**
+ * Ends the body with `outcome`, which is consumed. `AC_RETURN(co, co->result)` passes on what the
+ * last await gave, and moves its value.
+ */
+#define AC_RETURN(co, outcome)                                                            \
+  do {                                                                                    \
+    (co)->asks = AC_CO_RETURN;                                                            \
+    return ac_ready((co)->loop,                                                           \
+                    AC_CO_IS_RESULT(#co, #outcome) ? ac_move(&(co)->result) : (outcome)); \
   } while (0)
 
 /**

@@ -166,10 +166,11 @@ static AC__INLINE void run_ready(ac_loop_t *loop, bool one) {
 /* Debug mode times one chain at a time, so that the other mode need not ask. */
 static AC__COLD void run_timed(ac_loop_t *loop) {
   while (loop->ready.first && loop->ended + OVERRUN_LINKS < loop->slice_end) {
-    char name[AC__NAME_SIZE] = "a token's cleanup";
-    if (loop->ready.first != &loop->hook_runner && loop->ready.first != &loop->clock.firer) {
-      ac__full_name(loop->ready.first, name);
-    }
+    const ac_task_t *first = loop->ready.first;
+    bool is_task = first != &loop->hook_runner && first != &loop->clock.firer;
+    char full_name[AC__NAME_SIZE];
+    if (is_task) ac__full_name(first, full_name);
+    const char *name = is_task ? full_name : first->kind->name;
     uint64_t began = uv_hrtime();
     run_ready(loop, true);
     if (uv_hrtime() - began < SLOW_CALLBACK_MS * UINT64_C(1000000)) continue;

@@ -130,3 +130,21 @@ Test(coroutine, a_try_in_its_cleanup_goes_on_even_under_an_abort) {
   assert_ends(aborted_at(10, ac_coroutine(loop, says_goodbye, NULL, 0)), AC_CANCELLED, 10);
   assert_trace("released@10");
 }
+
+static ac_task_t *passes_on(ac_co_t *co, void *state) {
+  AC_BEGIN(co);
+  AC_AWAIT(co, owned_after(10, "dropped"));
+  if (*(int *)state == 0) AC_RETURN(co, co->result);
+  if (*(int *)state == 1) AC_RETURN(co, ac_move(&co->result));
+  AC_RETURN(co, ac_ok_ptr(co->result.ptr, co->result.drop)); /* as if it had counted a reference */
+  AC_END(co);
+}
+
+Test(coroutine, returning_the_last_result_moves_its_value_and_an_equal_value_is_its_own) {
+  for (int way = 0; way < 3; way++) {
+    ac_result_t kept = ac_run(ac_coroutine(loop, passes_on, &way, sizeof way));
+    note("ended");
+    ac_result_clear(&kept);
+  }
+  assert_trace("ended@10 dropped@10 ended@20 dropped@20 dropped@30 ended@30 dropped@30");
+}
