@@ -33,13 +33,14 @@ static void end_yields(ac_loop_t *loop) {
   ac__queue_init(&loop->yielding);
 }
 
-/* A steady load reuses what it frees, and is best left alone. A falling one is tidied as it goes,
- * while its blocks are still warm. */
+/* A load that is steady, or dips by less than a third, reuses what it frees, and is best left
+ * alone. One that falls further is tidied as it goes, while its blocks are still warm. */
 static void tidy_pool(ac_loop_t *loop, bool busy) {
   enum { FALL = 2048 };
   uint64_t live = loop->made - loop->ended;
   if (live > loop->most_live) loop->most_live = live;
-  if (busy && loop->most_live - live < FALL) return;
+  if (live > loop->peak_live || !busy) loop->peak_live = live;
+  if (busy && (loop->most_live - live < FALL || 3 * live > 2 * loop->peak_live)) return;
   loop->most_live = live;
   ac__pool_tidy(&loop->pool);
 }

@@ -32,6 +32,7 @@ struct ac_loop {
   uint64_t made, ended; /* counts of tasks */
   uint64_t slice_end;   /* a batch's slice of work is used up when `ended` gets here */
   uint64_t most_live;   /* since the pool was last tidied */
+  uint64_t peak_live;   /* since the loop last had nothing ready */
   bool awake;           /* a batch is running, or is sure to */
   bool in_batch;
   ac__loop_state_t state;
