@@ -41,7 +41,7 @@ typedef ac_task_t *(*ac_coroutine_cb)(ac_co_t *co, void *state);
  *
  * @param loop      The loop to run on.
  * @param function  The coroutine.
- * @param state     Copied into the task. If NULL, the state is zeroed.
+ * @param state     Copied into the task, so no result may point into it. If NULL, it is zeroed.
  * @param size      The size of the state.
  */
 AC_API AC_MUST_USE ac_task_t *ac_coroutine(ac_loop_t *loop, ac_coroutine_cb function,
@@ -51,7 +51,7 @@ AC_API AC_MUST_USE ac_task_t *ac_coroutine(ac_loop_t *loop, ac_coroutine_cb func
 enum { AC_CO_START = 0, AC_CO_FINALLY = -1 };
 enum { AC_CO_END, AC_CO_AWAIT, AC_CO_TRY, AC_CO_RETURN, AC_CO_LOST };
 
-/* By the text, since an equal value may be a second reference, which its maker has counted. */
+/* Whether an argument is spelled `co->result`. Values cannot tell: two permits are equal. */
 #define AC_CO_IS_RESULT(co_text, text) (strcmp(co_text "->result", text) == 0)
 
 #define AC_CO_SUSPEND(co, how, task) \
@@ -79,14 +79,14 @@ enum { AC_CO_END, AC_CO_AWAIT, AC_CO_TRY, AC_CO_RETURN, AC_CO_LOST };
 #define AC_TRY(co, task) AC_CO_SUSPEND(co, AC_CO_TRY, task)
 
 /**
- * Ends the body with `outcome`, which is consumed. `AC_RETURN(co, co->result)` passes on what the
- * last await gave, and moves its value.
+ * Ends the body with `outcome`, which is consumed. `AC_RETURN(co, co->result)`, written just so,
+ * moves the value of the last await. Any other copy of it needs `ac_move(&co->result)`.
  */
-#define AC_RETURN(co, outcome)                                                            \
-  do {                                                                                    \
-    (co)->asks = AC_CO_RETURN;                                                            \
-    return ac_ready((co)->loop,                                                           \
-                    AC_CO_IS_RESULT(#co, #outcome) ? ac_move(&(co)->result) : (outcome)); \
+#define AC_RETURN(co, outcome)                                                               \
+  do {                                                                                       \
+    (co)->asks = AC_CO_RETURN;                                                               \
+    if (AC_CO_IS_RESULT(#co, #outcome)) return ac_ready((co)->loop, ac_move(&(co)->result)); \
+    return ac_ready((co)->loop, outcome);                                                    \
   } while (0)
 
 /**

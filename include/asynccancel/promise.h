@@ -34,7 +34,8 @@ AC_API AC_MUST_USE ac_task_t *ac_promise(ac_loop_t *loop, const ac_promise_type_
 
 /**
  * Makes a promise whose data lives inside it, which saves an allocation. The data is aligned as
- * by malloc, not cleared, and freed after `type->release`. Fill it, then return ac_promise_of().
+ * by malloc, not cleared, and freed after `type->release`, so the result must not point into it.
+ * Fill it, then return ac_promise_of().
  *
  * @return The data, or NULL if there is no memory, in which case there is no promise either.
  */

@@ -41,7 +41,7 @@ enum {
   AC__REPEATS = 1 << 17,        /* it is an ac__repeat_t */
   AC__REFUSED = AC__NO_MEMORY | AC__INVALID,
 
-  AC__PHASE = 1 << 19, /* the first of five bits that are its kind's own */
+  AC__PHASE = 1 << 19, /* the first of five flags, its phase, that each kind defines for itself */
   AC__PHASES = 31 * AC__PHASE,
   AC__REASON_SHIFT = 24 /* the top byte is an ac_reason_t */
 };
@@ -57,6 +57,7 @@ typedef struct {
   /* `child` has ended with `*result`; a leaf has no such function. A wrapper whose timer is still
    * armed then is disarmed, and passes the result on uncalled. */
   ac_task_t *(*resume)(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result);
+  /* It awaits many children, and has no `child`. */
   bool is_fan;
 
   /* The rest are optional, and run none of the program's code. */
@@ -101,7 +102,7 @@ struct ac_task {
     struct {
       ac__timer_t timer; /* a task is never armed and queued at once */
       union {
-        ac_task_t *child;  /* a wrapper's; NULL or ended while its step runs */
+        ac_task_t *child;  /* a wrapper's; NULL or ended in its step, and stale once it ends */
         uint64_t since_ms; /* when a leaf began to wait */
         uint32_t waiting;  /* a fan's children that it has not heard from */
       };

@@ -132,6 +132,10 @@ static bool is_promise(const ac_task_t *task) {
   return task->kind->start == start;
 }
 
+bool ac__is_settled_promise(const ac_task_t *task) {
+  return is_promise(task) && task->flags & AC__SETTLED;
+}
+
 static AC__COLD void settle_unusually(ac_task_t *task, ac_status_t status, int error, int64_t value,
                                       ac_cleanup_cb drop) {
   ac_loop_t *loop = ac__require_task(task);

@@ -37,11 +37,11 @@ static inline bool ac__is_undisturbed(const ac_task_t *promise) {
 }
 
 /* Whether it has been settled, and not abandoned before. */
-static inline bool ac__is_just_settled(const ac_task_t *promise) {
+static inline bool ac__has_its_result(const ac_task_t *promise) {
   return (promise->flags & (AC__SETTLED | AC__ABANDONED)) == AC__SETTLED;
 }
 
-static inline bool ac__is_plain_promise(const ac_task_t *task) {
+static inline bool ac__is_undisturbed_promise(const ac_task_t *task) {
   return task->kind == &ac__promise_kind && AC__LIKELY(ac__is_undisturbed(task));
 }
 
@@ -58,6 +58,8 @@ static AC__INLINE ac_task_t *ac__end_promise(ac_task_t *task, ac_result_t *resul
   return task;
 }
 
+bool ac__is_settled_promise(const ac_task_t *task);
+
 ac_task_t *ac__wake_promise(ac_loop_t *loop, ac_task_t *task, ac_result_t *result);
 
 /* Returns whether it has ended at once. */
@@ -65,7 +67,7 @@ static AC__INLINE bool ac__begin_promise(ac_loop_t *loop, ac_task_t *task, ac_re
   ac__set_flags(task, loop->promise_flags);
   ac__call_promise(task, ((ac__promise_t *)task)->type->start);
   if (ac__is_undisturbed(task)) return false;
-  if (AC__UNLIKELY(!ac__is_just_settled(task))) return ac__wake_promise(loop, task, result);
+  if (AC__UNLIKELY(!ac__has_its_result(task))) return ac__wake_promise(loop, task, result);
   ac__end_promise(task, result);
   return true;
 }

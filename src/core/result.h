@@ -42,8 +42,8 @@ static inline bool ac__has_sealed(const ac_result_t *result) {
 }
 
 static inline void ac__unseal(ac_result_t *result) {
-  if (AC__UNLIKELY(result->drop) && AC__UNLIKELY(ac__has_sealed(result)))
-    ac__open_envelopes(result);
+  if (AC__LIKELY(!result->drop)) return;
+  if (AC__UNLIKELY(ac__has_sealed(result))) ac__open_envelopes(result);
 }
 
 /* Copies word by word. A wider load of what was just stored in words would stall. */

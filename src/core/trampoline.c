@@ -55,7 +55,7 @@ static AC__INLINE bool end(ac_loop_t *loop, ac_task_t *task, ac_result_t *result
 
 /* For a child that has other holders, or a task that is to run only its cleanups. */
 static AC__NOINLINE void part_from_child(ac_task_t *task, ac_task_t *child, ac_result_t *result) {
-  if (!task->kind->is_fan) task->child = NULL; /* a group that is held can run again */
+  if (!task->kind->is_fan) task->child = NULL; /* the child may be a group, and run again */
   if (child->refs > 1) {
     child->awaiter = NULL;
     child->result = ac__without_value(result);
@@ -88,6 +88,7 @@ static AC__INLINE ac_task_t *deliver(ac_loop_t *loop, ac_task_t *task, ac_task_t
   return next;
 }
 
+/* That, for a child that had ended before it was awaited. */
 static AC__NOINLINE ac_task_t *collect(ac_loop_t *loop, ac_task_t *task, ac_task_t *ended,
                                        ac_result_t *result) {
   ac__copy_result(result, &ended->result);
@@ -119,7 +120,7 @@ static AC__INLINE bool descend(ac_loop_t *loop, ac_task_t **task, ac_task_t *nex
       continue;
     }
     *task = next;
-    if (ac__is_plain_promise(next)) return ac__begin_leaf(loop, next, result);
+    if (ac__is_undisturbed_promise(next)) return ac__begin_leaf(loop, next, result);
     next = begin(loop, next, result);
   }
   return true;
@@ -130,7 +131,7 @@ static AC__INLINE void run_chain(ac_loop_t *loop, ac_task_t *task, ac_result_t *
     ac__copy_result(result, &task->result);
   } else if (ac__state(task) == AC__SPAWNED) {
     if (!descend(loop, &task, begin(loop, task, result), result)) return;
-  } else if (task->kind == &ac__promise_kind && ac__is_just_settled(task)) {
+  } else if (task->kind == &ac__promise_kind && ac__has_its_result(task)) {
     ac__end_promise(task, result);
   } else if (!descend(loop, &task, task->kind->wake(loop, task, result), result)) {
     return;

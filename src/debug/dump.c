@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "core/promise.h"
 #include "core/task.h"
 
 enum { LINE_SIZE = 400, MAX_INDENT = 40 };
@@ -73,7 +74,7 @@ static void add_task(line_t *line, const ac_task_t *task) {
   if (ac__state(task) != AC__RUNNING) return;
 
   if (task == loop->current) add(line, " [running]");
-  if (ac__is_leaf(task) && task->flags & AC__QUEUED) {
+  if (ac__is_leaf(task) && (task->flags & AC__QUEUED || ac__is_settled_promise(task))) {
     add(line, " [ready]");
   } else if (ac__is_leaf(task)) {
     add_time(line, "for ", ac__rough_ms(loop) - task->since_ms, "");

@@ -59,9 +59,8 @@ static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_
     if (task->cleanup) task->cleanup(task->cleanup_data);
     return task;
   }
-  if (!(task->flags & (unsigned)AC__PHASE << result->status) ||
-      AC__UNLIKELY(task->flags & AC__SKIP))
-    return task;
+  bool takes_it = task->flags & (unsigned)AC__PHASE << result->status;
+  if (!takes_it || AC__UNLIKELY(task->flags & AC__SKIP)) return task;
   if (AC__UNLIKELY(ac__phase(task) == ON_CANCEL)) return catch_cancel(loop, task, result);
   return go_on_with(loop, task, ac__run_step(loop, task, task->step, task->data, result), result);
 }

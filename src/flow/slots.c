@@ -19,7 +19,7 @@ ac_task_t *ac__start_many(ac_loop_t *loop, ac_task_t *fan, ac_result_t *result) 
     ac_task_t *child = slot->ptr;
     bool is_new = ac__state(child) == AC__NEW;
     if (ac__state(child) == AC__ENDED ||
-        (is_new && !ac__is_plain_promise(child) && !ac__is_leaf(child))) {
+        (is_new && !ac__is_undisturbed_promise(child) && !ac__is_leaf(child))) {
       return ac__start_next(loop, fan, result);
     }
     fan->started++;
