@@ -69,6 +69,7 @@ AC_API inline ac_result_t ac_cancelled(void) {
 
 /** Returns a copy that owns the value. `*result` keeps its status, and no owned value. */
 AC_API inline ac_result_t ac_move(ac_result_t *result) {
+  /* By fields, since GCC copies the whole through the stack. */
   ac_result_t moved = {result->status, result->error, {result->num}, result->drop};
   if (result->drop) {
     result->num = 0;

@@ -31,6 +31,7 @@ static AC__COLD ac_task_t *wake_abandoned(ac_loop_t *loop, ac_task_t *task, ac_r
   }
   ac__clear_flags(task, AC__QUEUED);
   if (task->flags & AC__SETTLED) {
+    ac__set_state(task, AC__DONE);
     ac_result_t late = task->result;
     if (late.status == AC_ERROR) ac__seal(task, &late);
     ac__discard(&late);
@@ -66,8 +67,8 @@ static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
     return ac__begin_promise(loop, task, result) ? task : NULL;
   }
   ac__set_flags(task, AC__SETTLED);
-  ac__release_promise(task);
-  return ac__end_with(task, result, ac_cancelled());
+  task->result = ac_cancelled();
+  return ac__end_promise(task, result);
 }
 
 static void interrupt(ac_loop_t *loop, ac_task_t *task) {
@@ -130,10 +131,6 @@ ac_task_t *ac_promise_of(void *data) {
 
 static bool is_promise(const ac_task_t *task) {
   return task->kind->start == start;
-}
-
-bool ac__is_settled_promise(const ac_task_t *task) {
-  return is_promise(task) && task->flags & AC__SETTLED;
 }
 
 static AC__COLD void settle_unusually(ac_task_t *task, ac_status_t status, int error, int64_t value,

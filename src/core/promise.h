@@ -52,13 +52,12 @@ static inline void ac__release_promise(ac_task_t *task) {
 
 /* Ends a promise that has been settled. */
 static AC__INLINE ac_task_t *ac__end_promise(ac_task_t *task, ac_result_t *result) {
+  ac__set_state(task, AC__DONE); /* its release may look at it */
   ac__copy_result(result, &task->result);
   if (AC__UNLIKELY(result->status == AC_ERROR)) ac__seal(task, result);
   ac__release_promise(task);
   return task;
 }
-
-bool ac__is_settled_promise(const ac_task_t *task);
 
 ac_task_t *ac__wake_promise(ac_loop_t *loop, ac_task_t *task, ac_result_t *result);
 

@@ -10,7 +10,6 @@
 #include <string.h>
 
 #include "core/clock.h"
-#include "core/promise.h"
 #include "core/task.h"
 
 enum { LINE_SIZE = 400, MAX_INDENT = 40 };
@@ -74,7 +73,7 @@ static void add_task(line_t *line, const ac_task_t *task) {
   if (ac__state(task) != AC__RUNNING) return;
 
   if (task == loop->current) add(line, " [running]");
-  if (ac__is_leaf(task) && (task->flags & AC__QUEUED || ac__is_settled_promise(task))) {
+  if (ac__is_leaf(task) && task->flags & AC__QUEUED) {
     add(line, " [ready]");
   } else if (ac__is_leaf(task)) {
     add_time(line, "for ", ac__rough_ms(loop) - task->since_ms, "");

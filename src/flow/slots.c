@@ -18,6 +18,7 @@ ac_task_t *ac__start_many(ac_loop_t *loop, ac_task_t *fan, ac_result_t *result) 
   for (; slot < end && !ended; slot++) {
     ac_task_t *child = slot->ptr;
     bool is_new = ac__state(child) == AC__NEW;
+    /* A promise is a leaf too, but asking that first saves a load from its kind. */
     if (ac__state(child) == AC__ENDED ||
         (is_new && !ac__is_undisturbed_promise(child) && !ac__is_leaf(child))) {
       return ac__start_next(loop, fan, result);
