@@ -54,6 +54,7 @@ void run_workers(ac_task_t *(*make)(void));
 void let_all_park(void);
 
 void count_cleanup(void *data);
+void count_timeout(ac_result_t *result, void *data);
 
 /* Really suspends, and gives `value` on a later turn of the loop. */
 ac_task_t *turn(intptr_t value);

@@ -58,11 +58,6 @@ static ac_task_t *parked_for(int64_t ms) {
   return ac_wait_for_ms(ac_defer(forever(), count_cleanup, NULL), ms);
 }
 
-static void count_timeout(ac_result_t *result, void *data) {
-  (void)data;
-  total += result->status == AC_TIMEOUT;
-}
-
 static void run_expire(void) {
   do {
     for (uint64_t i = 0; i < n; i++) {

@@ -12,6 +12,11 @@ void count_cleanup(void *data) {
   cleanups++;
 }
 
+void count_timeout(ac_result_t *result, void *data) {
+  (void)data;
+  total += result->status == AC_TIMEOUT;
+}
+
 ac_task_t **task_array(void) {
   static ac_task_t **tasks;
   if (!tasks) tasks = malloc(n * sizeof(ac_task_t *));

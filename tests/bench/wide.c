@@ -250,11 +250,6 @@ static void run_lateness(void) {
   free(lateness_ns);
 }
 
-static void count_timeout(ac_result_t *result, void *data) {
-  (void)data;
-  total += result->status == AC_TIMEOUT;
-}
-
 /* The percentage of a burst's memory that is still resident when it has ended. */
 static void run_kept(void) {
   double before = resident_bytes();

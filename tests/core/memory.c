@@ -1,4 +1,3 @@
-#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 
@@ -61,17 +60,13 @@ Test(memory, tasks_without_cleanups_never_need_the_reserve) {
   forget_reports();
 }
 
-static void count(void *counter) {
-  ++*(int *)counter;
-}
-
 Test(memory, the_reserve_is_used_again_while_part_of_it_is_held) {
   int cleanups = 0;
   count_allocations();
   refuse_allocations(0, SIZE_MAX);
-  ac_task_t *held = ac_defer(ac_yield(loop), count, &cleanups);
+  ac_task_t *held = ac_defer(ac_yield(loop), increment, &cleanups);
   for (int i = 0; i < 10000; i++) {
-    cr_assert_eq(error_of(ac_defer(ac_yield(loop), count, &cleanups)), UV_ENOMEM);
+    cr_assert_eq(error_of(ac_defer(ac_yield(loop), increment, &cleanups)), UV_ENOMEM);
   }
   ac_unref(held);
   cr_assert_eq(cleanups, 10001);
@@ -83,7 +78,7 @@ Test(memory, with_the_reserve_gone_it_aborts_before_it_runs_a_cleanup_early, .si
   count_allocations();
   ac_task_t *task = ac_yield(loop);
   refuse_allocations(0, SIZE_MAX);
-  for (int i = 0; i < 100000 && !cleanups; i++) task = ac_defer(task, count, &cleanups);
+  for (int i = 0; i < 100000 && !cleanups; i++) task = ac_defer(task, increment, &cleanups);
   cr_assert_fail("it went on");
 }
 
@@ -145,11 +140,6 @@ Test(memory, blocks_of_every_size_are_aligned_and_apart) {
   }
   cr_assert_null(ac_alloc(loop, SIZE_MAX));
   cr_assert_null(ac_alloc(loop, PTRDIFF_MAX));
-}
-
-static size_t heap_bytes(void) {
-  struct mallinfo2 heap = mallinfo2();
-  return heap.uordblks + heap.hblkhd;
 }
 
 Test(memory, most_is_given_back_after_a_burst_that_ends_in_random_order) {

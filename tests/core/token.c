@@ -120,10 +120,6 @@ Test(token, children_and_hooks_leave_nothing_behind) {
   ac_token_unref(parent);
 }
 
-static void count(void *counter) {
-  ++*(int *)counter;
-}
-
 Test(token, a_deep_tree_is_cancelled_and_freed_with_no_stack) {
   enum { DEPTH = 300000 };
   static ac_hook_t hooks[DEPTH];
@@ -132,7 +128,7 @@ Test(token, a_deep_tree_is_cancelled_and_freed_with_no_stack) {
   ac_token_t *leaf = ac_token_ref(root);
   for (int i = 0; i < DEPTH; i++) {
     ac_token_t *child = ac_token_new(loop, leaf);
-    ac_token_on_cancel(child, &hooks[i], count, &cleanups);
+    ac_token_on_cancel(child, &hooks[i], increment, &cleanups);
     ac_token_unref(leaf);
     leaf = child;
   }

@@ -90,7 +90,7 @@ static size_t count_descriptors(void) {
   return count;
 }
 
-static size_t heap_bytes(void) {
+size_t heap_bytes(void) {
   struct mallinfo2 heap = mallinfo2();
   return heap.uordblks + heap.hblkhd;
 }

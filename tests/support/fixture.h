@@ -33,6 +33,9 @@ void settle_down(void);
 
 int64_t elapsed_ms(void);
 
+/* What the whole process holds from malloc. */
+size_t heap_bytes(void);
+
 /* ---- Memory. These need counted allocations, and switch to them if the pool is on. ---- */
 
 void count_allocations(void);

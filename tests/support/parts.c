@@ -108,6 +108,10 @@ ac_task_t *aborted_at(int64_t ms, ac_task_t *task) {
   return task;
 }
 
+void increment(void *counter) {
+  ++*(int *)counter;
+}
+
 void keep_result(ac_result_t *result, void *kept) {
   *(ac_result_t *)kept = ac_move(result);
 }

@@ -61,6 +61,7 @@ STEP(ok_step);    /* gives NUMBER(number) */
 STEP(fail_step);  /* fails with NUMBER(error) */
 STEP(task_step);  /* goes on with the task, so it must be sure to run */
 
+void increment(void *counter); /* an int */
 void keep_result(ac_result_t *result, void *kept);
 
 /* A promise that the test settles. */
