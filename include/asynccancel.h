@@ -23,6 +23,7 @@
 #include "asynccancel/sync.h"
 #include "asynccancel/task.h"
 #include "asynccancel/token.h"
+#include "asynccancel/transport.h"
 #include "asynccancel/work.h"
 
 #endif

@@ -1,4 +1,9 @@
-file(GLOB sources CONFIGURE_DEPENDS */*.c)
+if(WIN32)
+  set(system win)
+else()
+  set(system unix)
+endif()
+file(GLOB sources CONFIGURE_DEPENDS */*.c io/${system}/*.c)
 add_library(asynccancel ${sources})
 add_library(asynccancel::asynccancel ALIAS asynccancel)
 
@@ -17,10 +22,6 @@ target_compile_definitions(asynccancel PRIVATE AC_BUILDING)
 target_compile_features(asynccancel PUBLIC c_std_11)
 # Results are stored a word at a time, and the wide loads of the vectorizer would stall on them.
 target_compile_options(asynccancel PRIVATE -Wconversion -Wshadow -fno-tree-slp-vectorize)
-
-# Compiled as one file, a channel inlines the public calls that a hand-off is made of.
-set_target_properties(asynccancel PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-set_source_files_properties(core/promise.c core/cancel.c sync/channel.c PROPERTIES UNITY_GROUP hand_off)
 
 if(UNIX)
   # Strict C11 hides the POSIX types that uv.h uses.

@@ -14,22 +14,27 @@ function(check name)
     FAIL_REGULAR_EXPRESSION "ERROR: [A-Za-z]+Sanitizer|runtime error|Tested: 0 |during its setup")
 endfunction()
 
-file(GLOB suites CONFIGURE_DEPENDS support/*.c core/*.c flow/*.c sync/*.c io/*.c debug/*.c)
+file(GLOB suites CONFIGURE_DEPENDS support/*.c core/*.c flow/*.c token/*.c sync/*.c thread/*.c
+     stream/*.c io/*.c server/*.c debug/*.c)
 add_executable(suites ${suites})
 target_link_libraries(suites PkgConfig::criterion)
 target_compile_options(suites PRIVATE -Wno-pedantic) # for Criterion's macros
 check(suites suites)
 
-add_library(simulation OBJECT sim/model.c sim/operations.c sim/program.c sim/run.c)
+add_library(simulation OBJECT sim/model.c sim/operations.c sim/program.c sim/run.c
+            sim/select.c)
 add_executable(simulate sim/seeded.c $<TARGET_OBJECTS:simulation>)
 check(simulation simulate 0 50000)
 check(simulation_without_memory simulate 0 500 faults)
 
-# Its own object comes first, so the linker takes no trampoline from a static library.
+# Its own objects come first, so the linker takes none of these from a static library.
 if(NOT BUILD_SHARED_LIBS)
+  file(GLOB engine CONFIGURE_DEPENDS ../src/core/*.c ../src/flow/*.c ../src/token/*.c)
   add_executable(simulate_short_batches sim/seeded.c $<TARGET_OBJECTS:simulation>
-                 ../src/core/trampoline.c)
-  target_compile_definitions(simulate_short_batches PRIVATE BATCH_LINKS=2 OVERRUN_LINKS=1)
+                 ${engine})
+  target_include_directories(simulate_short_batches PRIVATE ../src)
+  target_compile_definitions(simulate_short_batches PRIVATE AC__BATCH_LINKS=4 AC__TURN_LINKS=2
+                             AC__HURRIED_LINKS=1 AC__GRACE_LINKS=3)
   check(simulation_in_short_batches simulate_short_batches 50000 30000)
 endif()
 
@@ -57,6 +62,8 @@ endforeach()
 string(JOIN " " libuv_flags ${asynccancel_libuv_CFLAGS} ${asynccancel_libuv_LDFLAGS})
 check(samples ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/check_samples.py
       ${CMAKE_C_COMPILER} $<TARGET_FILE:asynccancel> "${CMAKE_C_FLAGS} ${libuv_flags}")
+check(refusals ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/check_refusals.py
+      ${CMAKE_C_COMPILER} "${libuv_flags}")
 
 if(ASYNCCANCEL_FUZZ)
   foreach(name asynccancel simulation)

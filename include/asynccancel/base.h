@@ -6,10 +6,15 @@
  * fails. A *borrowed* one stays the caller's. Every function that returns a task gives the caller
  * one handle, to wrap, run, detach or release.
  *
+ * **Lent results.** `*result` in a step or a `done`, `co->result` and a gather's slots are *lent*:
+ * the library drops their values, unless you move them first. Any plain copy is as good as the
+ * original. Handing one to a function that consumes a result moves the value, and so do ac_move(),
+ * ac_take() and ac_result_clear().
+ *
  * **Failure.** A function that returns a task never returns NULL. A bad argument or a lack of
  * memory gives a task that cancels what it was handed, runs its cleanups, and fails with
- * UV_EINVAL or UV_ENOMEM. A NULL loop, task, token or other object where one is needed, or tasks of
- * two loops in one tree, abort the program with a message.
+ * UV_EINVAL or UV_ENOMEM. A NULL loop, task, token or other object where one is needed, an object
+ * of the wrong type, or tasks of two loops in one tree, abort the program with a message.
  *
  * **Callbacks.** Steps, cleanups and promise callbacks run from the loop, never inside the call
  * that registers, spawns, settles or cancels. They may call any function but ac_run().
@@ -59,6 +64,9 @@
 
 AC_BEGIN_DECLS
 
+/** The limit of a group or a channel that has none. */
+#define AC_NO_LIMIT SIZE_MAX
+
 /** The library's state on one uv_loop_t. */
 typedef struct ac_loop ac_loop_t;
 
@@ -69,38 +77,31 @@ typedef struct ac_task ac_task_t;
 typedef void (*ac_cleanup_cb)(void *data);
 
 /** @cond */
-/* A member of a chain: a stack with a one-word head, which any member can leave in constant time.
- */
 struct ac_link {
-  struct ac_link *next, **prev; /* `prev` is NULL once it has left */
+  struct ac_link *next, **prev;
 };
 
-AC_API inline void ac_link_push(struct ac_link **head, struct ac_link *link) {
-  struct ac_link *first = *head;
-  link->next = first;
-  link->prev = head;
-  if (first) first->prev = &link->next;
-  *head = link;
-}
-
-AC_API inline void ac_link_remove(struct ac_link *link) {
-  struct ac_link *next = link->next;
-  *link->prev = next;
-  if (next) next->prev = link->prev;
-  link->prev = NULL;
-}
+/* `pointer`, which does not compile unless its type is in the list of a _Generic, or `void *`. */
+#ifdef __cplusplus
+#define AC_CHECKED(types, ...) (__VA_ARGS__)
+#else
+#define AC_CHECKED(types, ...) ((void)_Generic((__VA_ARGS__), types, void * : 0), (__VA_ARGS__))
+#endif
 /** @endcond */
 
-/** Room for one registered cleanup. The caller provides it, so that registering cannot fail. */
-typedef struct {
+/** Room for one registered callback. The caller provides it, so that registering cannot fail. */
+typedef struct ac_hook {
   /** @cond */
   struct ac_link link;
   void *owner;
   ac_cleanup_cb cleanup;
   void *data;
-  void *reserved[1];
+  bool (*remove)(struct ac_hook *hook);
   /** @endcond */
 } ac_hook_t;
+
+/** Removes a hook. True if that kept its callback from running; false if it is zeroed or spent. */
+AC_API bool ac_hook_remove(ac_hook_t *hook);
 
 /** The version of the library that is running, as 0xMMmmpp. From any thread. */
 AC_API unsigned ac_version(void);

@@ -15,9 +15,8 @@ AC_BEGIN_DECLS
 /**
  * Returns the task to go on with, which is consumed, or NULL to pass `*result` on.
  *
- * The value lives until the returned task has ended. ac_take() or ac_move() keeps it, and
- * ac_result_clear() drops it sooner; a step changes `*result` in no other way. A copy made in any
- * other way, as in `ac_ready(loop, *result)`, would drop an owned value twice.
+ * `*result` is lent, and its value lives until the returned task has ended. ac_take() or ac_move()
+ * keeps it, ac_result_clear() drops it sooner, and `ac_ready(loop, *result)` hands it on.
  */
 typedef ac_task_t *(*ac_step_cb)(ac_loop_t *loop, ac_result_t *result, void *data);
 
@@ -79,7 +78,8 @@ typedef struct {
  *
  * `attempt` gets ac_ok(0) at first, and then each failure as soon as it happens. It returns NULL
  * to give up, or the next task, which starts after the pause. Each pause is cut short at random
- * by up to half, so that clients do not return in step. A negative delay is UV_EINVAL.
+ * by up to half, so that clients do not return in step. If it would not end within
+ * ac_time_left_ms(), the retry ends at once with the last failure. A negative delay is UV_EINVAL.
  *
  * On cancel: the attempt or the pause is cancelled, and no further attempt begins.
  *

@@ -6,13 +6,20 @@
  * its locals do not last: keep what must in the state, which lives inside the task. Write one
  * await to a line. An await inside a `switch` of your own cannot be resumed: the coroutine reports
  * the line, runs its AC_FINALLY() and fails with UV_EINVAL.
+ *
+ * **A coroutine keeps its values.** An owned value that an await gave lives until the coroutine has
+ * ended, its AC_FINALLY() part included, or until it jumps back to that await or to one above it.
+ * It is then dropped before that await's task starts, newest first. Leaving a block drops nothing.
+ * The value in `co->result` always lasts until the next await has ended.
+ *
+ * To drop a value early, save a copy of `co->result` in the state, and ac_result_clear() it later.
  */
 #ifndef ASYNCCANCEL_COROUTINE_H
 #define ASYNCCANCEL_COROUTINE_H
 
 #include <string.h>
 
-#include "result.h"
+#include "task.h"
 
 AC_BEGIN_DECLS
 
@@ -20,7 +27,7 @@ AC_BEGIN_DECLS
 typedef struct {
   /** Its loop. */
   ac_loop_t *loop;
-  /** What the last await gave. The value lives until the next await has ended, as in a step. */
+  /** What the last await gave, which is lent. */
   ac_result_t result;
   /** After AC_FINALLY(): how the body ended. */
   ac_status_t status;
@@ -41,7 +48,8 @@ typedef ac_task_t *(*ac_coroutine_cb)(ac_co_t *co, void *state);
  *
  * @param loop      The loop to run on.
  * @param function  The coroutine.
- * @param state     Copied into the task, so no result may point into it. If NULL, it is zeroed.
+ * @param state     Copied into the task; if NULL, it is zeroed. It goes with the task, so the
+ *                  result cannot point into it, which debug mode checks.
  * @param size      The size of the state.
  */
 AC_API AC_MUST_USE ac_task_t *ac_coroutine(ac_loop_t *loop, ac_coroutine_cb function,
@@ -50,9 +58,6 @@ AC_API AC_MUST_USE ac_task_t *ac_coroutine(ac_loop_t *loop, ac_coroutine_cb func
 /** @cond */
 enum { AC_CO_START = 0, AC_CO_FINALLY = -1 };
 enum { AC_CO_END, AC_CO_AWAIT, AC_CO_TRY, AC_CO_RETURN, AC_CO_LOST };
-
-/* Whether an argument is spelled `co->result`. Values cannot tell: two permits are equal. */
-#define AC_CO_IS_RESULT(co_text, text) (strcmp(co_text "->result", text) == 0)
 
 #define AC_CO_SUSPEND(co, how, task) \
   do {                               \
@@ -74,20 +79,21 @@ enum { AC_CO_END, AC_CO_AWAIT, AC_CO_TRY, AC_CO_RETURN, AC_CO_LOST };
 /** Awaits `task`, which is consumed. If it ends other than AC_OK, the body ends the same way. */
 #define AC_AWAIT(co, task) AC_CO_SUSPEND(co, AC_CO_AWAIT, task)
 
-/** AC_AWAIT(), but a failure goes on too, in `co->result`. A cancel still ends the body, but not
- * the cleanup. */
+/**
+ * AC_AWAIT(), but any outcome goes on, in `co->result`. Only the coroutine's own cancel ends the
+ * body. A token inside the await is not that, so a loop has to look at the status.
+ */
 #define AC_TRY(co, task) AC_CO_SUSPEND(co, AC_CO_TRY, task)
 
-/**
- * Ends the body with `outcome`, which is consumed. `AC_RETURN(co, co->result)`, written just so,
- * moves the value of the last await. Any other copy of it needs `ac_move(&co->result)`.
- */
-#define AC_RETURN(co, outcome)                                                               \
-  do {                                                                                       \
-    (co)->asks = AC_CO_RETURN;                                                               \
-    if (AC_CO_IS_RESULT(#co, #outcome)) return ac_ready((co)->loop, ac_move(&(co)->result)); \
-    return ac_ready((co)->loop, outcome);                                                    \
+/** Awaits `task`, which is consumed, and ends the body as that ends. It drops no kept value. */
+#define AC_RETURN_FROM(co, task) \
+  do {                           \
+    (co)->asks = AC_CO_RETURN;   \
+    return (task);               \
   } while (0)
+
+/** Ends the body with `outcome`, which is consumed. */
+#define AC_RETURN(co, outcome) AC_RETURN_FROM(co, ac_ready((co)->loop, outcome))
 
 /**
  * Ends the body, and opens a cleanup that always begins and that no cancel interrupts. An

@@ -41,7 +41,8 @@ AC_API AC_MUST_USE ac_task_t *ac_wait_for_ms(ac_task_t *task, int64_t ms);
 
 /**
  * An ac_wait_for_ms() that starts counting again whenever a stream inside it reads or writes some
- * bytes, or ac_progress() is called.
+ * bytes, or ac_progress() is called. A peer that is still taking what was written earlier is not
+ * idle either.
  */
 AC_API AC_MUST_USE ac_task_t *ac_wait_for_idle_ms(ac_task_t *task, int64_t ms);
 
@@ -53,8 +54,17 @@ AC_API AC_MUST_USE ac_task_t *ac_wait_for_idle_ms(ac_task_t *task, int64_t ms);
 AC_API void ac_progress(ac_task_t *task);
 
 /**
+ * For a promise whose progress gives no callback. An idle deadline around it asks, before it fires.
+ *
+ * @param promise   Borrowed. It has begun, and has not been settled.
+ * @param quiet_ms  Given the promise's data. Returns how long ago the last progress was, or
+ *                  AC_FOREVER. It may call ac_now_ms(), and nothing else of the library.
+ */
+AC_API void ac_on_idle(ac_task_t *promise, int64_t (*quiet_ms)(void *data));
+
+/**
  * The time until the nearest deadline that would cancel `task`, those of tokens included, to pass
- * on to another service. Deadlines outside a shield or a cleanup do not count.
+ * on to another service. Idle deadlines do not count, nor do those outside a shield or a cleanup.
  *
  * @param task  Borrowed: ac_current(), or a promise in its `start`.
  * @return Whole milliseconds; 0 if it has passed; AC_FOREVER if there is none.

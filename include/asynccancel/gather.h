@@ -5,6 +5,11 @@
  * The tasks are consumed, and start in argument order; the array is only read. Each of these ends
  * only after all its children have. Values that are not passed on are dropped, and such errors are
  * reported. On cancel: every child that is still running is cancelled.
+ *
+ * **A race takes nothing from its losers.** That goes for ac_race(), ac_any() and
+ * AC_FIRST_COMPLETED. A read, receive, accept or wait for a signal that has not ended when the race
+ * is decided leaves its item at the source, although it was ready too. A step that has run owns its
+ * item, so race the bare waits, and handle the winner afterwards.
  */
 #ifndef ASYNCCANCEL_GATHER_H
 #define ASYNCCANCEL_GATHER_H
@@ -16,14 +21,21 @@ AC_BEGIN_DECLS
 /** A flag of ac_gather(): every child runs to its end, and each outcome is in its slot. */
 #define AC_RETURN_EXCEPTIONS 1U
 
+/** A flag of ac_gather(): the first child to end cancels the rest, and each outcome is in its slot.
+ * So it tells who won. */
+#define AC_FIRST_COMPLETED 2U
+
 /**
- * Waits for all the tasks. The value is an owned ac_outcomes_t.
+ * Waits for all the tasks. The value is an owned ac_outcomes_t: see ac_outcomes_free().
  *
  * With `flags` 0, the first child to end other than AC_OK cancels the rest. The outcome is then
  * the earliest failure, or else AC_CANCELLED.
  *
  * With AC_RETURN_EXCEPTIONS it ends AC_OK, unless it is cancelled itself and a child ends
  * AC_CANCELLED. To keep the replies that came in time, put the deadline on each child.
+ *
+ * With AC_FIRST_COMPLETED it ends AC_OK, unless it is cancelled itself and every child ends
+ * AC_CANCELLED. No tasks: UV_EINVAL.
  */
 AC_API AC_MUST_USE ac_task_t *ac_gather(ac_loop_t *loop, ac_task_t *const *tasks, size_t count,
                                         unsigned flags);
@@ -35,8 +47,9 @@ AC_API AC_MUST_USE ac_task_t *ac_gather(ac_loop_t *loop, ac_task_t *const *tasks
 AC_API AC_MUST_USE ac_task_t *ac_race(ac_loop_t *loop, ac_task_t *const *tasks, size_t count);
 
 /**
- * The first task to succeed cancels the rest, and gives the outcome. If none does, the outcome is
- * AC_CANCELLED if one was, and else the earliest failure. No tasks: UV_EINVAL.
+ * The first task to succeed cancels the rest, and gives the outcome. The failures before it are not
+ * reported. If none succeeds, the outcome is AC_CANCELLED if one was, and else the earliest
+ * failure. No tasks: UV_EINVAL.
  *
  * With `stagger_ms` above zero, each task starts that long after the one before, or as soon as
  * one has failed: a hedged request. With AC_FOREVER they are tried one at a time. A task that was

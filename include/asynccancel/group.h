@@ -2,9 +2,9 @@
  * @file
  * A set of tasks that grows as it runs, and ends after them all.
  *
- * Callback code keeps a group, adds to it, and ends it with ac_group_close(). A task awaits one
- * with ac_group_join(). A child may borrow its group's pointer for as long as it runs. A finished
- * child leaves nothing behind: its value is dropped at once.
+ * A task uses ac_with_group(). Callback code keeps a group, adds to it, and ends it with
+ * ac_group_close() or ac_group_join(). A child may borrow its group's pointer for as long as it
+ * runs. A finished child leaves nothing behind: its value is dropped at once.
  */
 #ifndef ASYNCCANCEL_GROUP_H
 #define ASYNCCANCEL_GROUP_H
@@ -16,11 +16,24 @@ AC_BEGIN_DECLS
 /** A group of tasks. */
 typedef struct ac_group ac_group_t;
 
-/** The limit of a group that has none. */
-#define AC_NO_LIMIT SIZE_MAX
-
 /** A flag of ac_group_new(), for servers: a child's failure is reported, and the rest go on. */
 #define AC_KEEP_GOING 1U
+
+/**
+ * A group that is inside its task from birth, so that no child can outlive the caller. It ends as
+ * ac_group_join() does.
+ *
+ * @param loop   The loop of its tasks.
+ * @param limit  As for ac_group_new().
+ * @param flags  As for ac_group_new().
+ * @param body   Called when the task starts, with the group, which is borrowed until the task has
+ *               ended. It may add children, and returns the body of the join, or NULL.
+ * @param data   Passed to `body`.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_with_group(ac_loop_t *loop, size_t limit, unsigned flags,
+                                            ac_task_t *(*body)(ac_loop_t *loop, ac_group_t *group,
+                                                               void *data),
+                                            void *data);
 
 /**
  * Makes a group. Never NULL: with a limit of zero, unknown flags or no memory, the group is born

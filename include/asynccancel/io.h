@@ -5,7 +5,10 @@
  * An object is counted: each operation on it borrows it and takes its own reference. It closes
  * when the last reference goes, when ac_io_close() is awaited, or when the loop closes. After
  * that, operations fail with UV_EBADF. An object that nothing waits on does not keep the loop
- * alive. A function that makes one through a pointer sets it to NULL on failure.
+ * alive. A function that makes one through a pointer sets it to NULL on failure. One that is a
+ * task's value is released with ac_io_unref() after ac_take().
+ *
+ * In C, these functions do not compile for a pointer to anything else.
  */
 #ifndef ASYNCCANCEL_IO_H
 #define ASYNCCANCEL_IO_H
@@ -25,7 +28,11 @@ AC_API void ac_io_unref(void *object);
  * Operations that are waiting on it fail with UV_EBADF. It must not be NULL, so a cleanup that may
  * run before the object exists has to check.
  *
- * On cancel: it cannot be interrupted. If it never begins, it only releases the handle.
+ * For a stream, it waits until the kernel has what was put, and fails if some of that is lost. The
+ * rest of the close lingers in the background: see stream.h.
+ *
+ * On cancel: the close goes on, and only the wait for a stream's outbox stops. If the task never
+ * begins, it only releases the handle.
  */
 AC_API AC_MUST_USE ac_task_t *ac_io_close(void *object);
 
@@ -37,12 +44,34 @@ AC_API void ac_io_stop(void *object);
 
 /**
  * The libuv handle underneath, borrowed, to set options or read addresses. Do not start, stop or
- * close it. Its `data` is the program's to use.
+ * close it. Its `data` is the program's to use. A stream on another gives that one's handle. A file
+ * and an in-memory stream give NULL.
  */
 AC_API uv_handle_t *ac_io_handle(const void *object);
 
 /** The local port of a TCP stream, TCP listener or UDP socket; else a libuv code. */
 AC_API int ac_io_port(const void *object);
+
+/** @cond */
+struct ac_stream;
+struct ac_listener;
+struct ac_udp;
+struct ac_process;
+struct ac_signal;
+struct ac_poll;
+#define AC_IO_TYPES_WITH(qualifier)                                     \
+  qualifier struct ac_stream * : 0, qualifier struct ac_listener * : 0, \
+      qualifier struct ac_udp * : 0, qualifier struct ac_process * : 0, \
+      qualifier struct ac_signal * : 0, qualifier struct ac_poll * : 0
+#define AC_IO_TYPES AC_IO_TYPES_WITH()
+#define AC_CONST_IO_TYPES AC_IO_TYPES, AC_IO_TYPES_WITH(const), const void * : 0
+#define ac_io_ref(...) ac_io_ref(AC_CHECKED(AC_IO_TYPES, __VA_ARGS__))
+#define ac_io_unref(...) ac_io_unref(AC_CHECKED(AC_IO_TYPES, __VA_ARGS__))
+#define ac_io_close(...) ac_io_close(AC_CHECKED(AC_IO_TYPES, __VA_ARGS__))
+#define ac_io_stop(...) ac_io_stop(AC_CHECKED(AC_IO_TYPES, __VA_ARGS__))
+#define ac_io_handle(...) ac_io_handle(AC_CHECKED(AC_CONST_IO_TYPES, __VA_ARGS__))
+#define ac_io_port(...) ac_io_port(AC_CHECKED(AC_CONST_IO_TYPES, __VA_ARGS__))
+/** @endcond */
 
 AC_END_DECLS
 

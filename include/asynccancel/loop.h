@@ -60,19 +60,19 @@ typedef struct {
 /**
  * Puts the library on a uv loop, which the program goes on running as it likes, in any mode.
  *
- * The library keeps `uv` alive only for a wait that can still end. Loops share nothing.
+ * The library keeps `uv` alive only for a wait that can still end.
  *
  * @param uv       Borrowed until the loop has closed.
  * @param options  Copied. May be NULL.
  * @param loop     Set to the new loop, or to NULL on failure. End it with ac_loop_close().
- * @return 0, UV_EINVAL or UV_ENOMEM.
+ * @return 0, UV_EINVAL, UV_ENOMEM, or UV_EMFILE if the process has 16,383 loops already.
  */
 AC_API int ac_loop_new(uv_loop_t *uv, const ac_loop_options_t *options, ac_loop_t **loop);
 
 /**
- * Cancels every task that has no awaiter, later ones too, waits for all cleanup and for abandoned
- * promises, closes every handle of the library, and calls `closed`. Keep running the uv loop
- * until then.
+ * Cancels every task that has no awaiter, oldest first and later ones too, waits for all cleanup
+ * and for abandoned promises, closes every handle of the library, and calls `closed`. Keep running
+ * the uv loop until then.
  *
  * To stop tasks in an order, cancel and await their root first. Tasks, tokens, values and I/O
  * objects that are still held may be inspected and released afterwards.
@@ -107,8 +107,19 @@ AC_API AC_MUST_USE void *ac_alloc(ac_loop_t *loop, size_t size);
 /** Frees what ac_alloc() gave, also after the loop has closed. NULL is fine. */
 AC_API void ac_free(void *memory);
 
+/**
+ * What an adapter keeps once for each loop: `size` bytes, which are cleared at the first call with
+ * `key` and freed when the loop has closed.
+ *
+ * @return The memory, or NULL if there is none or the loop has closed.
+ */
+AC_API void *ac_loop_local(ac_loop_t *loop, const void *key, size_t size);
+
 /** Sends a report about `task`, which is borrowed, to its loop's hook. */
 AC_API void ac_report(const ac_task_t *task, ac_report_kind_t kind, const char *message);
+
+/** Sends a report that is about no task. All of it is borrowed. */
+AC_API void ac_loop_report(ac_loop_t *loop, const ac_report_t *report);
 
 AC_END_DECLS
 

@@ -2,8 +2,8 @@
  * @file
  * Looking up names, connecting, accepting, and UDP.
  *
- * A host is a name, or an IPv4 or IPv6 number, the last with or without brackets. TCP streams have
- * Nagle's delay turned off.
+ * A host is a name, or an IPv4 or IPv6 number, the last with or without brackets and a zone. An
+ * unknown zone is UV_ENODEV. TCP streams have Nagle's delay turned off.
  */
 #ifndef ASYNCCANCEL_NET_H
 #define ASYNCCANCEL_NET_H
@@ -33,44 +33,59 @@ AC_API AC_MUST_USE ac_task_t *ac_resolve(ac_loop_t *loop, const char *host, int 
 
 /**
  * Connects to a host. The value is an owned ac_stream_t. The addresses are tried 250 ms apart,
- * IPv6 and IPv4 in turn, and the first to connect wins (Happy Eyeballs, RFC 8305).
+ * IPv6 and IPv4 in turn, and the first to connect wins (Happy Eyeballs, RFC 8305). If all fail, the
+ * error is the one that tells most: a refusal before a timeout, a missing route, and a missing
+ * family.
  *
  * On cancel: it ends once its sockets are closed. The server may still have seen a connection.
  */
 AC_API AC_MUST_USE ac_task_t *ac_tcp_connect(ac_loop_t *loop, const char *host, int port);
 
-/** Connects to a Unix socket or a named pipe, as ac_tcp_connect() does to a host. */
+/** Connects to a Unix socket or a named pipe, as ac_tcp_connect() does. A busy one is waited for.
+ */
 AC_API AC_MUST_USE ac_task_t *ac_pipe_connect(ac_loop_t *loop, const char *path);
 
 /**
- * Listens on an address that is given as a number. Port 0 picks a free one: see ac_io_port().
+ * Listens on an address that is a number, or "localhost" for 127.0.0.1. Port 0 picks a free one:
+ * see ac_io_port().
  *
  * @return 0 or a libuv code.
  */
 AC_API int ac_tcp_listen(ac_loop_t *loop, const char *ip, int port, ac_listener_t **listener);
 
-/** Listens on a Unix socket, which closing removes, or a named pipe. Returns 0 or a libuv code. */
+/**
+ * ac_tcp_listen(), but other loops and processes of the same user can listen on the port in this
+ * way too (SO_REUSEPORT). Linux and FreeBSD spread the connections among them. Windows: UV_ENOTSUP.
+ */
+AC_API int ac_tcp_listen_shared(ac_loop_t *loop, const char *ip, int port,
+                                ac_listener_t **listener);
+
+/**
+ * Listens on a Unix socket or a named pipe. Closing removes the socket's file, unless another has
+ * taken its place. Returns 0 or a libuv code.
+ */
 AC_API int ac_pipe_listen(ac_loop_t *loop, const char *path, ac_listener_t **listener);
 
 /**
  * Listens on a TCP handle or a pipe that the program has bound. Closing the listener closes `uv`,
  * and then calls `closed` unless that is NULL.
  *
- * @return 0 or a libuv code. On failure `uv` is still the program's.
+ * @return 0, UV_EBUSY if it listens or is wrapped already, or another libuv code. On failure `uv`
+ * is still the program's.
  */
 AC_API int ac_listener_wrap(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed,
                             ac_listener_t **listener);
 
 /**
  * Waits for a connection, borrowing `listener`. The value is an owned ac_stream_t. While nothing
- * waits, connections queue in the kernel. When descriptors run out, libuv closes those that queue,
- * and tells nobody.
+ * waits, connections queue in the kernel. They do so too while descriptors have run out: that is
+ * reported once, and the accept waits until it has passed.
  *
  * On cancel: no connection is lost.
  */
 AC_API AC_MUST_USE ac_task_t *ac_accept(ac_listener_t *listener);
 
-/** Binds a UDP socket to an address that is given as a number. Returns 0 or a libuv code. */
+/** Binds a UDP socket to an address, as ac_tcp_listen() does. Returns 0 or a libuv code. */
 AC_API int ac_udp_open(ac_loop_t *loop, const char *ip, int port, ac_udp_t **udp);
 
 /**
@@ -87,6 +102,8 @@ AC_API AC_MUST_USE ac_task_t *ac_udp_send(ac_udp_t *udp, const void *buffer, siz
 /**
  * Waits for one datagram. `num` is its size, which may be 0. One that does not fit is cut, and
  * the task fails with UV_EMSGSIZE. On cancel: no datagram is lost.
+ *
+ * They are received in batches, so up to 300 or so wait in the socket's own queue.
  *
  * @param udp     Borrowed.
  * @param buffer  Borrowed until the task has ended.

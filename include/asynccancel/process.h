@@ -16,16 +16,33 @@ AC_BEGIN_DECLS
  */
 typedef struct ac_process ac_process_t;
 
+/** Where a standard descriptor of a child goes, if it is not a pipe. All zero shares this
+ * process's. */
+typedef struct {
+  /** What kind of place it is. */
+  enum ac_stdio_kind {
+    AC_STDIO_SHARED,  /**< This process's descriptor of the same number. */
+    AC_STDIO_NOWHERE, /**< It reads the end at once, and what it writes is dropped. */
+    AC_STDIO_FILE,    /**< This process's `descriptor`, borrowed for the call: a file, or a pipe. */
+    AC_STDIO_SAME_AS  /**< Wherever the child's own `descriptor` goes, as with `2>&1`. */
+  } kind;
+  uv_file descriptor; /**< For the last two kinds. */
+} ac_stdio_t;
+
 /** What to run. Only `args` must be set. All is borrowed for the call. */
 typedef struct {
-  const char *const
-      *args; /**< The program, found on PATH, and its arguments; then NULL. No shell. */
+  /** The program and its arguments; then NULL. No shell. A program with no slash is found on the
+   * PATH of `env`, or if that has none on this process's. */
+  const char *const *args;
   const char *const *env; /**< "NAME=value" and then NULL. The default is this process's. */
   const char *cwd;        /**< The default is this process's. */
-  bool pipe[3];           /**< Which of stdin, stdout and stderr are streams. Others are shared. */
-  bool own_group;         /**< Stopping it stops its descendants too. It loses the terminal. */
-  unsigned grace_ms;      /**< From SIGTERM to SIGKILL, in real time. Default 2,000. */
-  void *reserved[4];      /**< Leave zero. */
+  bool pipe[3];           /**< Which of stdin, stdout and stderr are streams. */
+  /** Stopping or closing it stops its descendants too, even after it has exited. It loses the
+   * terminal. */
+  bool own_group;
+  unsigned grace_ms;   /**< From SIGTERM to SIGKILL, in real time. Default 2,000. */
+  ac_stdio_t stdio[3]; /**< Where those go that are not streams. */
+  void *reserved[4];   /**< Leave zero. */
 } ac_process_options_t;
 
 /** Starts a process. Returns 0 or a libuv code, such as UV_ENOENT. */
@@ -33,15 +50,15 @@ AC_API int ac_process_spawn(ac_loop_t *loop, const ac_process_options_t *options
                             ac_process_t **process);
 
 /** The pipe to descriptor 0, 1 or 2 of the process, borrowed from it; NULL if it has none. To end
- * its input, use ac_write_end(). */
+ * its input, use ac_write_end(). Releasing it instead closes it, and is reported. */
 AC_API ac_stream_t *ac_process_pipe(const ac_process_t *process, int descriptor);
 
 /**
  * Waits for `process`, which is borrowed, to exit. Any exit is AC_OK: `num` is the status, or minus
- * the signal that ended it.
+ * the signal that ended it. If the program has reaped it by itself, it fails with UV_ESRCH.
  *
- * On cancel, also before it starts: SIGTERM, the grace period, SIGKILL, and it ends AC_CANCELLED
- * once the process has been reaped. ac_abort() cuts the grace period short.
+ * On cancel, also before it starts: SIGTERM and SIGCONT, the grace period, SIGKILL, and it ends
+ * AC_CANCELLED once the process has been reaped. ac_abort() cuts the grace period short.
  */
 AC_API AC_MUST_USE ac_task_t *ac_process_wait(ac_process_t *process);
 
@@ -68,7 +85,8 @@ AC_API int ac_poll_open(ac_loop_t *loop, uv_os_sock_t descriptor, ac_poll_t **po
 
 /**
  * Waits for any of `events`, such as UV_READABLE. `num` is those that came, which may be a false
- * alarm. An error on the descriptor is UV_EBADF. On cancel: only the waiting stops.
+ * alarm. An error on the descriptor counts as all of them, and its owner then reads the cause. On
+ * cancel: only the waiting stops.
  */
 AC_API AC_MUST_USE ac_task_t *ac_poll_wait(ac_poll_t *poll, int events);
 

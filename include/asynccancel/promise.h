@@ -34,8 +34,8 @@ AC_API AC_MUST_USE ac_task_t *ac_promise(ac_loop_t *loop, const ac_promise_type_
 
 /**
  * Makes a promise whose data lives inside it, which saves an allocation. The data is aligned as
- * by malloc, not cleared, and freed after `type->release`, so the result must not point into it.
- * Fill it, then return ac_promise_of().
+ * by malloc, not cleared, and freed after `type->release`. So a result cannot point into it, which
+ * debug mode checks. Fill it, then return ac_promise_of().
  *
  * @return The data, or NULL if there is no memory, in which case there is no promise either.
  */
@@ -47,7 +47,7 @@ AC_API ac_task_t *ac_promise_of(void *data);
 
 /** @cond */
 AC_API void ac_settle_fields(ac_task_t *promise, ac_status_t status, int error, int64_t value,
-                             ac_cleanup_cb drop);
+                             ac_cleanup_cb drop, uint64_t loan);
 /** @endcond */
 
 /**
@@ -60,8 +60,21 @@ AC_API void ac_settle_fields(ac_task_t *promise, ac_status_t status, int error, 
  * @param result   Consumed.
  */
 AC_API inline void ac_settle(ac_task_t *promise, ac_result_t result) {
-  ac_settle_fields(promise, result.status, result.error, result.num, result.drop);
+  ac_settle_fields(promise, result.status, result.error, result.num, result.drop, result.loan);
 }
+
+/**
+ * Tells a begun promise that there is something for it, which a race must not lose. Leave that at
+ * its source: `take` is called in the promise's own turn, to take it and settle. If the promise has
+ * lost a race by then, `type->cancel` is called instead. Any other cancel comes after `take`.
+ *
+ * If `take` finds nothing, it just returns, and the promise goes on waiting. An offer from `start`
+ * is usually taken as soon as that returns.
+ *
+ * @param promise  Borrowed. If it has been settled or abandoned, nothing happens.
+ * @param take     Called once for any number of offers that are made before it.
+ */
+AC_API void ac_offer(ac_task_t *promise, void (*take)(ac_task_t *promise, void *data));
 
 /**
  * Ends a begun promise AC_CANCELLED now, for work that cannot be stopped and touches none of the
@@ -69,19 +82,46 @@ AC_API inline void ac_settle(ac_task_t *promise, ac_result_t result) {
  */
 AC_API void ac_abandon(ac_task_t *promise);
 
+/** Room for one resource. The caller provides it, so that registering cannot fail. */
+typedef struct {
+  /** @cond */
+  ac_hook_t hook;
+  /** @endcond */
+} ac_resource_t;
+
 /**
  * Makes ac_loop_close() wait for something that outlives tasks, such as a uv handle.
  *
- * @param loop   The loop that is to wait.
- * @param hook   The library's until ac_resource_closed().
- * @param close  Called once if the resource is still open when the closing loop's last task has
- *               ended. It must lead to ac_resource_closed(), now or later.
- * @param data   Passed to `close`.
+ * @param loop      The loop that is to wait.
+ * @param resource  An ac_resource_t, the library's until ac_resource_closed().
+ * @param close     Called once if the resource is still open when the closing loop's last task has
+ *                  ended, newest first. It must lead to ac_resource_closed(), now or later.
+ * @param data      Passed to `close`.
  */
-AC_API void ac_resource_opened(ac_loop_t *loop, ac_hook_t *hook, ac_cleanup_cb close, void *data);
+AC_API void ac_resource_opened(ac_loop_t *loop, void *resource, ac_cleanup_cb close, void *data);
 
-/** Says that the resource has closed, whoever closed it. */
-AC_API void ac_resource_closed(ac_hook_t *hook);
+/** Says that an ac_resource_t has closed, whoever closed it. Harmless if it is zeroed or closed. */
+AC_API void ac_resource_closed(void *resource);
+
+/** @cond */
+/* A plain hook will do as the room, and is then told apart when the program runs. */
+#define AC_RESOURCE_TYPES ac_resource_t * : 0, ac_hook_t * : 0
+#define ac_resource_opened(loop, resource, ...) \
+  ac_resource_opened(loop, AC_CHECKED(AC_RESOURCE_TYPES, resource), __VA_ARGS__)
+#define ac_resource_closed(...) ac_resource_closed(AC_CHECKED(AC_RESOURCE_TYPES, __VA_ARGS__))
+/** @endcond */
+
+/**
+ * Calls `callback` once, after the tasks that are ready have had their turn and before the loop
+ * next waits, so that work can be done for many of them at once. Until then it keeps the loop
+ * alive. A hook that is added from such a callback waits for the next turn.
+ *
+ * @param loop      Its loop, which must not have closed.
+ * @param hook      The library's until `callback` begins or ac_hook_remove() is called.
+ * @param callback  Called from the loop, in the order added.
+ * @param data      Passed to `callback`.
+ */
+AC_API void ac_before_poll(ac_loop_t *loop, ac_hook_t *hook, ac_cleanup_cb callback, void *data);
 
 AC_END_DECLS
 

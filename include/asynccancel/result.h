@@ -30,23 +30,29 @@ typedef struct {
     void *ptr;   /**< The value, as a pointer. */
   };
   ac_cleanup_cb drop; /**< If set, the result owns `ptr`, and this frees it. */
+  /** @cond */
+  uint64_t loan; /* the library's: 0 in a result that the program makes */
+  /** @endcond */
 } ac_result_t;
 
 /** The value of a gather: each child's outcome, in argument order. It owns their values. */
 typedef struct {
   size_t count;    /**< How many children there were. */
-  ac_result_t *at; /**< Their outcomes. Keep a value with ac_take() or ac_move(). */
+  ac_result_t *at; /**< Their outcomes, which are lent. */
 } ac_outcomes_t;
+
+/** Frees an ac_outcomes_t after ac_take(), and drops the values in it. NULL is fine. */
+AC_API void ac_outcomes_free(void *outcomes);
 
 /** Success, with a number. */
 AC_API inline ac_result_t ac_ok(int64_t num) {
-  ac_result_t result = {AC_OK, 0, {num}, NULL};
+  ac_result_t result = {AC_OK, 0, {num}, NULL, 0};
   return result;
 }
 
 /** Success, with a pointer. The result owns `ptr` unless `drop` is NULL. */
 AC_API inline ac_result_t ac_ok_ptr(void *ptr, ac_cleanup_cb drop) {
-  ac_result_t result = {AC_OK, 0, {0}, drop};
+  ac_result_t result = {AC_OK, 0, {0}, drop, 0};
   result.ptr = ptr;
 #ifdef __clang_analyzer__ /* which would lose sight of it in `num`, and report a leak */
   void ac_kept_for_the_analyzer(void *kept);
@@ -57,37 +63,35 @@ AC_API inline ac_result_t ac_ok_ptr(void *ptr, ac_cleanup_cb drop) {
 
 /** Failure, with a libuv code (negative) or one of the program's own (positive). */
 AC_API inline ac_result_t ac_error(int error) {
-  ac_result_t result = {AC_ERROR, error, {0}, NULL};
+  ac_result_t result = {AC_ERROR, error, {0}, NULL, 0};
   return result;
 }
 
 /** The outcome of work that was stopped. */
 AC_API inline ac_result_t ac_cancelled(void) {
-  ac_result_t result = {AC_CANCELLED, UV_ECANCELED, {0}, NULL};
+  ac_result_t result = {AC_CANCELLED, UV_ECANCELED, {0}, NULL, 0};
   return result;
 }
 
-/** Returns a copy that owns the value. `*result` keeps its status, and no owned value. */
-AC_API inline ac_result_t ac_move(ac_result_t *result) {
-  /* By fields, since GCC copies the whole through the stack. */
-  ac_result_t moved = {result->status, result->error, {result->num}, result->drop};
-  if (result->drop) {
-    result->num = 0;
-    result->drop = NULL;
-  }
-  return moved;
-}
+/**
+ * Returns a result that owns the value. `*result` keeps its status, and no owned value.
+ *
+ * If the value has gone already, through another copy of a lent result, that is reported, and the
+ * result is the error UV_EINVAL.
+ */
+AC_API ac_result_t ac_move(ac_result_t *result);
 
-/** Returns `ptr`, which the caller now owns. */
-AC_API inline void *ac_take(ac_result_t *result) {
-  return ac_move(result).ptr;
-}
+/**
+ * Returns `ptr`, which the caller now owns. Each function that gives an owned value says how to
+ * release it.
+ *
+ * @return NULL if the value has gone already. Also NULL, with a report, if it came through
+ *         ac_watch() and others still share it: keep such a value with ac_move().
+ */
+AC_API void *ac_take(ac_result_t *result);
 
-/** Drops an owned value now. Harmless if there is none. */
-AC_API inline void ac_result_clear(ac_result_t *result) {
-  ac_result_t moved = ac_move(result);
-  if (moved.drop) moved.drop(moved.ptr);
-}
+/** Drops an owned value now. Harmless if there is none, or if it has gone already. */
+AC_API void ac_result_clear(ac_result_t *result);
 
 /** Room enough for any ac_result_text(). */
 #define AC_TEXT_SIZE 128

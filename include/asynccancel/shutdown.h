@@ -24,7 +24,8 @@ typedef struct {
  * 2. Cancel. `task` is cancelled, with the token's reason, and its cleanups run.
  * 3. Abort. The tasks that are left are named in an AC_REPORT_STUCK, and `task` is aborted.
  *
- * It ends as `task` does, in whatever stage. A program with its own signal handlers begins the
+ * It ends as `task` does, in whatever stage. Closes that linger then get what is left of
+ * `cleanup_ms`. A program with its own signal handlers begins the
  * shutdown by cancelling the token. On cancel: the request goes to `task`, as in stage 2.
  *
  * @param task      Consumed.

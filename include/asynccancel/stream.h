@@ -1,10 +1,22 @@
 /**
  * @file
- * Reading and writing TCP connections and pipes.
+ * Reading and writing connections, pipes, terminals and files.
  *
- * A buffer is borrowed until its task has ended. One read may wait at a time, and a second fails
- * with UV_EALREADY. A cancelled read loses nothing: bytes that had arrived, half a frame too, wait
- * in the stream for the next one. The end of the stream is a read of 0 bytes.
+ * **Reading.** A buffer is borrowed until its task has ended. One read may wait at a time, and a
+ * second fails with UV_EALREADY. A read that is cancelled, or loses a race, loses nothing: bytes
+ * that had arrived, half a frame too, wait in the stream's *inbox* for the next one. The end of the
+ * stream is a read of 0 bytes. The inbox holds at most the frame that was asked for, and 256 KiB.
+ *
+ * **Writing.** Writes, puts and copies go out in the order in which their tasks began. None blocks
+ * the loop, and a peer that has gone gives an error, never SIGPIPE. After the first error, each
+ * fails with UV_EPIPE.
+ *
+ * **Closing.** What a write or a put confirmed reaches a peer that keeps reading, whatever that
+ * peer sends meanwhile. If bytes are on their way, the close *lingers* in the background until they
+ * have arrived, within the limits of ac_set_lingering(). After half a message it then resets the
+ * connection. ac_loop_close() waits for that. ac_reset_on_close(), an aborted task and a borrowed
+ * handle do not linger. Bytes of a put that are lost are reported, unless a task was given the
+ * error.
  */
 #ifndef ASYNCCANCEL_STREAM_H
 #define ASYNCCANCEL_STREAM_H
@@ -13,7 +25,7 @@
 
 AC_BEGIN_DECLS
 
-/** A connection or a pipe: an I/O object, see io.h. */
+/** A connection, a pipe, a terminal or a file: an I/O object, see io.h. */
 typedef struct ac_stream ac_stream_t;
 
 /** Bytes that were read. */
@@ -23,26 +35,49 @@ typedef struct {
 } ac_chunk_t;
 
 /**
- * Makes a stream of one that the program has. The program must not read from it, or wrap it again,
- * meanwhile. Its `data` is left alone. The stream may read ahead, and what it has not handed out
- * goes with it.
+ * Makes a stream of a descriptor of any kind: standard input, a file, a pipe, a socket. Others may
+ * share it, so closing never shuts it down, and descriptors 0 to 2 stay open.
+ *
+ * @param loop        The loop to run on.
+ * @param descriptor  The stream's from then on. On failure it is still the program's.
+ * @param stream      Set to the stream.
+ * @return 0 or a libuv code.
+ */
+AC_API int ac_stream_open(ac_loop_t *loop, uv_file descriptor, ac_stream_t **stream);
+
+/**
+ * Makes a stream of a handle that the program has. Its `data` is left alone. The stream may read
+ * ahead, and what it has not handed out goes with it.
+ *
+ * The program's own uv_write() goes before later writes of the stream. It has no place while one is
+ * half sent, and that write then fails with UV_EBUSY, if libuv had to queue the intruder.
  *
  * @param loop    The loop that is on the uv loop of `uv`.
  * @param uv      A connected TCP handle, a pipe or a TTY.
  * @param closed  If set, closing the stream closes `uv` and then calls this. If NULL, `uv` is only
  *                borrowed and stays open: close it only after ac_io_stop() or ac_io_close().
  * @param stream  Set to the stream.
- * @return 0, UV_EINVAL or UV_ENOMEM. On failure `uv` is still the program's.
+ * @return 0; UV_EBUSY if `uv` is being read, or belongs to an I/O object already; UV_ENOTSUP if it
+ *         is a file, for which there is ac_stream_open(); or another libuv code. On failure `uv` is
+ *         still the program's.
  */
 AC_API int ac_stream_wrap(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed,
                           ac_stream_t **stream);
+
+/**
+ * Makes two streams that are connected in memory, for tests and for tasks that speak a protocol to
+ * each other. Each direction holds 64 KiB. They need no real time, and never reset.
+ *
+ * @return 0, UV_EINVAL or UV_ENOMEM.
+ */
+AC_API int ac_stream_pair(ac_loop_t *loop, ac_stream_t *ends[2]);
 
 /** Waits for some bytes, `size` at most. `num` is how many. A `size` of 0 is UV_EINVAL. */
 AC_API AC_MUST_USE ac_task_t *ac_read(ac_stream_t *stream, void *buffer, size_t size);
 
 /**
  * Waits for some bytes, and holds no buffer until they come, which suits many idle connections.
- * The value is an owned ac_chunk_t.
+ * The value is an owned ac_chunk_t: after ac_take(), free it with ac_free().
  */
 AC_API AC_MUST_USE ac_task_t *ac_read_chunk(ac_stream_t *stream);
 
@@ -66,33 +101,122 @@ AC_API AC_MUST_USE ac_task_t *ac_read_exactly(ac_stream_t *stream, void *buffer,
 AC_API AC_MUST_USE ac_task_t *ac_read_until(ac_stream_t *stream, void *buffer, size_t size,
                                             const void *delimiter, size_t delimiter_size);
 
+/** ac_read_until(), but the end of the stream ends a frame too, as it does the last line of a file.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_read_until_or_end(ac_stream_t *stream, void *buffer, size_t size,
+                                                   const void *delimiter, size_t delimiter_size);
+
 /**
- * Writes all of `buffer`, which must last until the task has ended, after the writes that began
- * before. However it ends, `num` is exactly how many bytes the kernel took. A peer that has gone
- * gives an error, never SIGPIPE.
+ * Discards the bytes up to and including a delimiter, or to the end of the stream, in constant
+ * memory: the way past a frame that gave UV_EMSGSIZE. However it ends, `num` is how many.
  *
- * On cancel: it stops at once. If part had gone out, every later write fails with UV_EPIPE, so
- * that nothing follows half a message. Reading still works.
+ * On cancel: those are gone, and another call skips the rest.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_skip_until(ac_stream_t *stream, const void *delimiter,
+                                            size_t delimiter_size);
+
+/** Waits until a byte or the end has come, and takes nothing. It counts as the one read. */
+AC_API AC_MUST_USE ac_task_t *ac_readable(ac_stream_t *stream);
+
+/**
+ * Waits until the peer's end or reset has arrived, even behind bytes that have not been read. Any
+ * number may wait, beside a read too. On Windows, and for a file, only a read can find the end.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_hung_up(ac_stream_t *stream);
+
+/**
+ * Copies the bytes into the stream's *outbox*: the fast way to send small messages. All that is put
+ * goes out together before the loop next polls, and keeps the loop alive until it has.
+ *
+ * The call copies. The task waits while the outbox holds its limit or more, and then adds the whole
+ * message. `num` is its size. An error in sending comes with a later put, write, flush or close. A
+ * message of over 1 GiB is UV_EMSGSIZE.
+ *
+ * On cancel: none of it is sent.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_put(ac_stream_t *stream, const void *bytes, size_t size);
+
+/**
+ * ac_put() without waiting, for callback code and broadcasts.
+ *
+ * @return 0; UV_EAGAIN if there is no room although it has tried to send; or another libuv code.
+ */
+AC_API int ac_try_put(ac_stream_t *stream, const void *bytes, size_t size);
+
+/** Waits until the kernel has all that was written or put before. On cancel: only the wait stops.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_flush(ac_stream_t *stream);
+
+/** Sets the outbox's limit, which is 64 KiB at first. With 0, a put waits until it is empty. */
+AC_API void ac_set_outbox_limit(ac_stream_t *stream, size_t bytes);
+
+/**
+ * Writes all of `buffer`, which must last until the task has ended. However it ends, `num` is
+ * exactly how many bytes the kernel took. Small writes in one turn of the loop share packets.
+ *
+ * On cancel: it stops at once. If part had gone out, the message is *torn*: every later write fails
+ * with UV_EPIPE, and puts behind it are dropped and reported. Reading still works.
  */
 AC_API AC_MUST_USE ac_task_t *ac_write(ac_stream_t *stream, const void *buffer, size_t size);
+
+/** ac_write() of one message from several buffers. The array is copied. */
+AC_API AC_MUST_USE ac_task_t *ac_writev(ac_stream_t *stream, const uv_buf_t *buffers, size_t count);
 
 /** ac_write() of a copy, for a buffer on the stack or one that is about to change. */
 AC_API AC_MUST_USE ac_task_t *ac_write_copy(ac_stream_t *stream, const void *buffer, size_t size);
 
 /**
- * Ends the writing side, after the writes that began before: the peer reads the end of the stream.
- * After half a message it fails with UV_EPIPE. A one-way pipe gives UV_ENOTSOCK: close that
- * instead.
+ * Ends the writing side: the peer of a socket or a pipe reads the end of the stream. After a torn
+ * message it fails with UV_EPIPE.
  *
- * On cancel: if it is still behind a write, it does not happen. Else it does, unawaited.
+ * On cancel: if it is still behind a write or a put, it does not happen.
  */
 AC_API AC_MUST_USE ac_task_t *ac_write_end(ac_stream_t *stream);
 
+/** The limit of an ac_copy() that has none. */
+#define AC_TO_END UINT64_MAX
+
+/**
+ * Copies `limit` bytes, or to the end of `from` if that comes first. It is the one read of `from`,
+ * and one write of `to`, which it does not end. However it ends, `num` is how many were sent. It
+ * uses splice or sendfile where they are faster, and holds no buffer while nothing comes.
+ *
+ * On cancel: the bytes that were not sent are still in `from`, and `to` can go on.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_copy(ac_stream_t *from, ac_stream_t *to, uint64_t limit);
+
+/**
+ * Copies both ways, and passes on each end. `num` is how many bytes went, in all. When one
+ * direction breaks, what the other side had sent is still passed on, and then it fails.
+ *
+ * If it fails or is cancelled, and any byte has come, a direction that had not ended is torn. So
+ * closing resets it, and the peer cannot take a part for the whole. Only after an idle deadline
+ * that found nothing on its way is the close a plain one.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_relay(ac_stream_t *a, ac_stream_t *b);
+
 /**
  * Makes the close of a TCP stream a reset, which drops what is unsent, so that the peer cannot
- * take a broken transfer for a whole one. It does nothing to a pipe.
+ * take a broken transfer for a whole one. A pipe just closes.
  */
 AC_API void ac_reset_on_close(ac_stream_t *stream);
+
+/**
+ * The limits of lingering, in real time. A zero stands for the default. At a limit the stream
+ * closes plainly if the kernel has everything, and else it resets, and reports.
+ */
+typedef struct {
+  int64_t idle_ms;    /**< How long the peer may take nothing. Default 10,000. */
+  int64_t total_ms;   /**< How long it may take in all. Default 30,000. */
+  size_t max_streams; /**< How many may linger. The oldest makes room. Default 1,024. */
+  void *reserved[4];  /**< Leave zero. */
+} ac_linger_options_t;
+
+/** Sets the limits for a loop's later closes. Returns 0, UV_EINVAL or UV_ENOMEM. */
+AC_API int ac_set_lingering(ac_loop_t *loop, const ac_linger_options_t *options);
+
+/** Makes the closes that linger now end within `ms`. ac_with_shutdown() calls it. */
+AC_API void ac_hurry_lingering(ac_loop_t *loop, int64_t ms);
 
 AC_END_DECLS
 

@@ -5,10 +5,11 @@
  * Waiters are served in the order they began. On cancel: a waiter takes no permit or item, and
  * strands no other waiter; one that had been served already delivers what it got.
  *
- * Each `_new` returns NULL if there is no memory. Each `_unref` takes NULL too, and frees the
- * object once its last task and permit are gone. All other functions borrow it. A step that has
- * it as `data` does not hold it, and may still run after a cancel: release the object once those
- * tasks have ended, in ac_defer() or the callback of ac_group_close().
+ * Each `_new` returns NULL if there is no memory. Each `_unref` takes NULL too, fits ac_defer(),
+ * and frees the object once its last handle, task and permit are gone. All other functions borrow
+ * it. For a step that has it as `data`, take a handle:
+ * `ac_defer(task, ac_channel_unref, ac_channel_ref(channel))`. Debug mode catches a use after the
+ * last release.
  */
 #ifndef ASYNCCANCEL_SYNC_H
 #define ASYNCCANCEL_SYNC_H
@@ -23,8 +24,11 @@ typedef struct ac_event ac_event_t;
 /** Makes an event that is not set. */
 AC_API AC_MUST_USE ac_event_t *ac_event_new(ac_loop_t *loop);
 
-/** Releases the event. */
-AC_API void ac_event_unref(ac_event_t *event);
+/** Returns a second handle to the event. */
+AC_API ac_event_t *ac_event_ref(ac_event_t *event);
+
+/** Releases a handle. */
+AC_API void ac_event_unref(void *event);
 
 /** Sets the event, which lets every waiter go, now and until it is reset. */
 AC_API void ac_event_set(ac_event_t *event);
@@ -41,46 +45,74 @@ typedef struct ac_semaphore ac_semaphore_t;
 /** Makes a semaphore. With no permits, each ac_acquire() fails with UV_EINVAL. */
 AC_API AC_MUST_USE ac_semaphore_t *ac_semaphore_new(ac_loop_t *loop, size_t permits);
 
-/** Releases the semaphore. */
-AC_API void ac_semaphore_unref(ac_semaphore_t *semaphore);
+/** Returns a second handle to the semaphore. */
+AC_API ac_semaphore_t *ac_semaphore_ref(ac_semaphore_t *semaphore);
+
+/** Releases a handle. */
+AC_API void ac_semaphore_unref(void *semaphore);
 
 /**
- * Waits for a permit, which is the owned value: dropping it gives it back. So in
- * `ac_then(ac_acquire(semaphore), work, data)` it is held until the task of `work` has ended.
+ * Waits for a permit, and holds it until `task`, which is consumed, has ended. If no permit comes,
+ * `task` runs only its cleanups.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_with_permit(ac_task_t *task, ac_semaphore_t *semaphore);
+
+/**
+ * Waits for a permit, which is the owned value: dropping it gives it back. So a coroutine holds it
+ * as it does any value, and a step until its task has ended.
+ *
+ * If the tasks that await it hold every permit, it reports a deadlock and fails with UV_EBUSY.
  */
 AC_API AC_MUST_USE ac_task_t *ac_acquire(ac_semaphore_t *semaphore);
 
-/** A bounded queue of results, for any number of senders and receivers. */
+/** Gives back a permit after ac_take(). NULL is fine. */
+AC_API void ac_release(void *permit);
+
+/** A queue of results, for any number of senders and receivers. */
 typedef struct ac_channel ac_channel_t;
 
-/** Makes a channel that holds `capacity` items. With zero, a send waits for its receiver. */
+/**
+ * Makes a channel that holds `capacity` items. With zero, a send waits for its receiver. With
+ * AC_NO_LIMIT it grows as needed, and no send waits.
+ */
 AC_API AC_MUST_USE ac_channel_t *ac_channel_new(ac_loop_t *loop, size_t capacity);
 
-/** Releases the channel. The items left in it are dropped when it is freed. */
-AC_API void ac_channel_unref(ac_channel_t *channel);
+/** Returns a second handle to the channel. */
+AC_API ac_channel_t *ac_channel_ref(ac_channel_t *channel);
+
+/** Releases a handle. The items left in it are dropped when it is freed. */
+AC_API void ac_channel_unref(void *channel);
 
 /** Fails waiting and later sends with UV_EPIPE. Receives get what is left, and then UV_EOF. */
 AC_API void ac_channel_close(ac_channel_t *channel);
 
 /** @cond */
 AC_API ac_task_t *ac_send_fields(ac_channel_t *channel, ac_status_t status, int error,
-                                 int64_t value, ac_cleanup_cb drop);
+                                 int64_t value, ac_cleanup_cb drop, uint64_t loan);
 /** @endcond */
 
 /** Waits for room and puts `item` in. It is consumed: dropped, if it is not sent. */
 AC_API AC_MUST_USE inline ac_task_t *ac_send(ac_channel_t *channel, ac_result_t item) {
-  return ac_send_fields(channel, item.status, item.error, item.num, item.drop);
+  return ac_send_fields(channel, item.status, item.error, item.num, item.drop, item.loan);
 }
 
 /**
- * Puts `item` in without waiting, for callback code.
+ * Puts `item` in without waiting, for callback code. There is room for one more item for each
+ * receiver that waits. If that receiver then loses a race, the item stays for the next.
  *
- * @return 0, and `*item` has been moved; or UV_EAGAIN or UV_EPIPE, and it is still the caller's.
+ * @return 0, and `*item` has been moved; or UV_EAGAIN, UV_EPIPE or UV_ENOMEM, and it is still the
+ *         caller's.
  */
 AC_API int ac_try_send(ac_channel_t *channel, ac_result_t *item);
 
 /** Waits for the oldest item, and ends with it. */
 AC_API AC_MUST_USE ac_task_t *ac_receive(ac_channel_t *channel);
+
+/** @cond */
+#define ac_event_unref(...) ac_event_unref(AC_CHECKED(ac_event_t * : 0, __VA_ARGS__))
+#define ac_semaphore_unref(...) ac_semaphore_unref(AC_CHECKED(ac_semaphore_t * : 0, __VA_ARGS__))
+#define ac_channel_unref(...) ac_channel_unref(AC_CHECKED(ac_channel_t * : 0, __VA_ARGS__))
+/** @endcond */
 
 AC_END_DECLS
 

@@ -30,18 +30,18 @@ typedef enum {
   AC_REASON_MAX = 255 /**< The last. */
 } ac_reason_t;
 
-/** Hears how a task ended. An owned value is dropped when it returns, unless it takes it. */
+/** Hears how a task ended. `*result` is lent until it returns. */
 typedef void (*ac_done_cb)(ac_result_t *result, void *data);
 
 /** @cond */
 /* A result's fields go in registers. The whole of it would go through memory, and stall there. */
 AC_API ac_task_t *ac_ready_fields(ac_loop_t *loop, ac_status_t status, int error, int64_t value,
-                                  ac_cleanup_cb drop);
+                                  ac_cleanup_cb drop, uint64_t loan);
 /** @endcond */
 
 /** A task that ends at once with `result`, which is consumed. It is not a wait. */
 AC_API AC_MUST_USE inline ac_task_t *ac_ready(ac_loop_t *loop, ac_result_t result) {
-  return ac_ready_fields(loop, result.status, result.error, result.num, result.drop);
+  return ac_ready_fields(loop, result.status, result.error, result.num, result.drop, result.loan);
 }
 
 /** Waits until the loop has polled for I/O. On cancel: ends AC_CANCELLED, after that poll. */
@@ -104,6 +104,9 @@ AC_API bool ac_cancel_because(ac_task_t *task, ac_reason_t reason);
  */
 AC_API bool ac_abort(ac_task_t *task);
 
+/** Whether the step, cleanup or drop that is running belongs to a task that has been aborted. */
+AC_API bool ac_is_aborting(const ac_loop_t *loop);
+
 /** Whether a request is pending on `task`, which is borrowed. False if it is NULL or has ended. */
 AC_API bool ac_cancel_requested(const ac_task_t *task);
 
@@ -128,12 +131,22 @@ AC_API ac_result_t ac_outcome(ac_task_t *task);
  * Waits for a task without owning or starting it, and ends with its ac_outcome(). Any number may
  * watch one task. On cancel: only the watching stops.
  *
- * @param task  Borrowed. Hold it for as long as you use a value that it lends.
+ * An owned value is *shared*: it lives until the task and every watcher's result have let go of
+ * it, and so do the slots of a gather. If the task has an awaiter, the value is the awaiter's, and
+ * `ptr` is NULL here.
+ *
+ * @param task  Borrowed.
  */
 AC_API AC_MUST_USE ac_task_t *ac_watch(ac_task_t *task);
 
 /** The task whose step is running, borrowed; NULL outside a step. */
 AC_API ac_task_t *ac_current(ac_loop_t *loop);
+
+/**
+ * How many lent values with this pointer and drop cannot be dropped before `task`, which is
+ * borrowed, has ended, because what holds them awaits it. A lock uses it to refuse its own holder.
+ */
+AC_API size_t ac_times_held(const ac_task_t *task, const void *ptr, ac_cleanup_cb drop);
 
 /** The loop of `task`. Both are borrowed. */
 AC_API ac_loop_t *ac_task_loop(const ac_task_t *task);

@@ -18,20 +18,6 @@ typedef struct ac_token ac_token_t;
 /** A way to cancel a token from another thread or a signal handler. */
 typedef struct ac_remote ac_remote_t;
 
-/** @cond */
-/* How every token begins. Adding or removing a hook costs less than a call into a shared library,
- * so both are inline, and this much of the layout is part of the ABI. */
-struct ac_token_head {
-  uint32_t reserved;
-  uint32_t refs;
-  struct ac_link *hooks;
-  bool cancelled;
-};
-
-/* The rest of adding a hook, if its token is cancelled or an argument was NULL. */
-AC_API void ac_hook_added(ac_hook_t *hook);
-/** @endcond */
-
 /** Makes a token, under `parent` unless that is NULL. With no memory, it is born cancelled. */
 AC_API AC_MUST_USE ac_token_t *ac_token_new(ac_loop_t *loop, ac_token_t *parent);
 
@@ -71,32 +57,8 @@ AC_API ac_reason_t ac_token_reason(const ac_token_t *token);
  * @param cleanup  Stops something.
  * @param data     Passed to `cleanup`.
  */
-AC_API inline void ac_token_on_cancel(ac_token_t *token, ac_hook_t *hook, ac_cleanup_cb cleanup,
-                                      void *data) {
-  struct ac_token_head *head = (struct ac_token_head *)(void *)token;
-
-  hook->owner = token;
-  hook->cleanup = cleanup;
-  hook->data = data;
-  if (head) {
-    head->refs++;
-    ac_link_push(&head->hooks, &hook->link);
-  }
-  if (!head || !cleanup || head->cancelled) ac_hook_added(hook);
-}
-
-/** Removes a token's hook. True if that kept the cleanup from running; false if zeroed or spent. */
-AC_API inline bool ac_hook_remove(ac_hook_t *hook) {
-  if (!hook || !hook->link.prev) return false;
-  struct ac_token_head *head = (struct ac_token_head *)hook->owner;
-  ac_link_remove(&hook->link);
-  if (head->refs > 1) {
-    head->refs--;
-  } else {
-    ac_token_unref((ac_token_t *)hook->owner);
-  }
-  return true;
-}
+AC_API void ac_token_on_cancel(ac_token_t *token, ac_hook_t *hook, ac_cleanup_cb cleanup,
+                               void *data);
 
 /**
  * Binds `task`, which is consumed, to a token. If the token is cancelled already, the task never

@@ -28,11 +28,13 @@ AC_API bool ac_work_cancelled(const ac_work_t *work);
 
 /**
  * Opens a file, as uv_fs_open() does. `num` is the descriptor, and it is owned: it is closed
- * unless a step keeps it, with `ac_move(result).num`. Do that before ac_fs_close().
+ * when the value is dropped. To close it yourself, with ac_fs_close() or by ac_stream_open(), first
+ * keep it with `ac_move(result).num`.
  */
 AC_API AC_MUST_USE ac_task_t *ac_fs_open(ac_loop_t *loop, const char *path, int flags, int mode);
 
-/** Reads at `offset`, or with -1 at the file's position. `num` is how many bytes: 0 at the end. */
+/** Reads at `offset`, or with -1 at the file's position. `num` is how many bytes: 0 at the end.
+ * On Linux, up to 256 KiB that are cached are read at once, with no thread. */
 AC_API AC_MUST_USE ac_task_t *ac_fs_read(ac_loop_t *loop, uv_file file, void *buffer, size_t size,
                                          int64_t offset);
 
@@ -48,13 +50,16 @@ typedef int (*ac_fs_submit_cb)(uv_loop_t *uv, uv_fs_t *request, uv_fs_cb done, v
 
 /**
  * Any other file operation: `submit` is called when the task starts. The value is the owned
- * uv_fs_t, with its `result`, `statbuf` and `ptr`.
+ * uv_fs_t, with its `result`, `statbuf` and `ptr`: see ac_fs_free().
  *
  * An open gives its descriptor instead, as ac_fs_open() does. The file of a mkstemp is closed with
  * the request unless you set its `result` to -1. After an opendir, the directory is closed with the
  * request unless you set its `ptr` to NULL.
  */
 AC_API AC_MUST_USE ac_task_t *ac_fs(ac_loop_t *loop, ac_fs_submit_cb submit, void *data);
+
+/** Frees the uv_fs_t of an ac_fs() after ac_take(). NULL is fine. */
+AC_API void ac_fs_free(void *request);
 
 AC_END_DECLS
 

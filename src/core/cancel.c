@@ -1,3 +1,4 @@
+/* Cancelling a task, and spawning one, which a cancel needs for its cleanups to run. */
 #include "cancel.h"
 
 #include "clock.h"
@@ -23,12 +24,12 @@ static bool is_waiting_leaf(const ac_result_t *slot) {
 }
 
 /* Marks the leaves that wait in the slots right after `leaf`, and returns the last. Finding each
- * through the one before would take three loads in a row. */
+ * through the one before would take three loads in a row, and over a tenth more in `cancel`. */
 static AC__INLINE ac_task_t *reach_next_leaves(ac_loop_t *loop, ac_task_t *leaf, unsigned flags,
                                                ac_reason_t reason) {
   const ac_task_t *fan = leaf->awaiter;
   const ac_result_t *end = fan->slots + fan->count;
-  for (const ac_result_t *slot = fan->slots + leaf->slot + 1; slot < end && is_waiting_leaf(slot);
+  for (const ac_result_t *slot = fan->slots + leaf->place + 1; slot < end && is_waiting_leaf(slot);
        slot++) {
     leaf = slot->ptr;
     reach(loop, leaf, flags, reason);
@@ -51,14 +52,24 @@ static AC__NOINLINE bool is_skipped(const ac_task_t *root, const ac_task_t *task
   return starts_alone && !(abort && ac__in_cleanup(task)); /* that may be a close */
 }
 
-static void walk(ac_loop_t *loop, ac_task_t *root, ac_reason_t reason, origin_t origin) {
-  unsigned flags = AC__CANCEL | AC__RECENT | (reason == AC_REASON_ABORT ? AC__ABORT : 0);
+/* Whether a request with these flags would change nothing in `task` or inside it. So any number of
+ * requests of one tree cost no more than one. */
+static bool is_covered(const ac_task_t *task, unsigned flags) {
+  return (task->flags & flags) == flags && (task->flags & AC__SKIP || !ac__unstarted(task));
+}
+
+static void walk(ac_loop_t *loop, ac_task_t *root, ac_reason_t reason, origin_t origin,
+                 unsigned flags) {
+  flags |= AC__CANCEL | AC__COVERED | (reason == AC_REASON_ABORT ? AC__ABORT : 0);
   for (ac_task_t *task = root; task;) {
-    if (AC__UNLIKELY(ac__unstarted(task)) && is_skipped(root, task, origin, flags & AC__ABORT)) {
-      ac__set_flags(task, AC__SKIP);
-      ac__clear_flags(task, AC__SHIELDED);
+    bool descend = false;
+    if (!is_covered(task, flags)) {
+      if (AC__UNLIKELY(ac__unstarted(task)) && is_skipped(root, task, origin, flags & AC__ABORT)) {
+        ac__set_flags(task, AC__SKIP);
+        ac__clear_flags(task, AC__SHIELDED);
+      }
+      descend = reach(loop, task, flags, reason);
     }
-    bool descend = reach(loop, task, flags, reason);
     if (task != root && ac__is_leaf(task) && ac__has_slots(task->awaiter)) {
       task = reach_next_leaves(loop, task, flags, reason);
     }
@@ -67,17 +78,27 @@ static void walk(ac_loop_t *loop, ac_task_t *root, ac_reason_t reason, origin_t 
 }
 
 void ac__request(ac_loop_t *loop, ac_task_t *task, ac_reason_t reason) {
-  walk(loop, task, reason, ac__unstarted(task) ? MADE_EARLIER : MADE);
+  walk(loop, task, reason, ac__unstarted(task) ? MADE_EARLIER : MADE, 0);
+}
+
+void ac__request_of_loser(ac_loop_t *loop, ac_task_t *task) {
+  walk(loop, task, AC_REASON_SIBLING, ac__unstarted(task) ? MADE_EARLIER : MADE, AC__LOST);
 }
 
 void ac__pass_request(ac_loop_t *loop, const ac_task_t *task, ac_task_t *child) {
   bool held_back = (task->flags & (AC__SHIELDED | AC__ABORT)) == AC__SHIELDED;
-  if (!held_back && ac__state(child) != AC__ENDED) walk(loop, child, ac__reason(task), PASSED_ON);
+  if (held_back || ac__state(child) == AC__ENDED) return;
+  walk(loop, child, ac__reason(task), PASSED_ON, task->flags & AC__LOST);
+}
+
+void ac__uncover(ac_task_t *task) {
+  for (; task && task->flags & AC__COVERED; task = task->awaiter)
+    ac__clear_flags(task, AC__COVERED);
 }
 
 void ac__absorb(ac_task_t *task) {
   do {
-    ac__clear_flags(task, AC__CANCEL);
+    ac__clear_flags(task, AC__CANCEL | AC__LOST);
     ac__set_reason(task, AC_REASON_NONE);
     task = task->awaiter;
   } while (task && (task->flags & (AC__CANCEL | AC__SHIELDED | AC__SKIP)) == AC__CANCEL &&
@@ -87,6 +108,20 @@ void ac__absorb(ac_task_t *task) {
 bool ac__in_cleanup(const ac_task_t *task) {
   while (task && !(task->flags & AC__CLEANING)) task = task->awaiter;
   return task != NULL;
+}
+
+ac_task_t *ac_spawn(ac_task_t *task) {
+  ac_loop_t *loop = ac__require_task(task);
+  if (AC__UNLIKELY(ac__state(task) != AC__NEW)) return task;
+  ac__check_thread(loop, "ac_spawn");
+  if (AC__UNLIKELY(loop->state != AC__OPEN) && !task->awaiter && !(task->flags & AC__SKIP)) {
+    ac__request(loop, task, AC_REASON_CLOSING);
+  }
+  for (ac_task_t *t = task; t && !(t->flags & AC__STARTED_INSIDE); t = t->awaiter) {
+    ac__set_flags(t, AC__STARTED_INSIDE);
+  }
+  ac__enqueue_start(loop, task);
+  return task;
 }
 
 static bool cancel(ac_task_t *task, ac_reason_t reason) {
@@ -109,6 +144,11 @@ bool ac_cancel_because(ac_task_t *task, ac_reason_t reason) {
 
 bool ac_abort(ac_task_t *task) {
   return cancel(task, AC_REASON_ABORT);
+}
+
+bool ac_is_aborting(const ac_loop_t *loop) {
+  ac__require_loop(loop);
+  return loop->running_flags & AC__ABORT;
 }
 
 bool ac_cancel_requested(const ac_task_t *task) {

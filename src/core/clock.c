@@ -1,3 +1,4 @@
+/* Reading the clock, firing timers, and waking the uv loop for the next one. */
 #include "clock.h"
 
 #include <asynccancel/deadline.h>
@@ -39,6 +40,10 @@ static void stamp(ac_loop_t *loop, uint64_t now) {
   ac__wheel_add(&loop->wheel, &clock->unstamped, start - AC__UNSTAMPED);
 }
 
+void ac__stamp_timers(ac_loop_t *loop) {
+  stamp(loop, read_ticks(loop));
+}
+
 uint64_t ac__timer_deadline(const ac_task_t *task) {
   if (!(task->flags & AC__ARMED)) return AC__NEVER;
   uint64_t when = task->timer.when;
@@ -73,6 +78,7 @@ void ac__queue_due_timers(ac_loop_t *loop) {
   }
   clock->polled = clock->passed;
   clock->firer = (ac_task_t){.block.state = AC__RUNNING, .kind = &kind};
+  if (loop->hurry_at == AC__NEVER) loop->hurry_at = loop->ended + AC__BATCH_LINKS / 4;
   ac__enqueue(loop, &clock->firer);
 }
 
@@ -80,11 +86,16 @@ static void on_alarm(uv_timer_t *alarm) {
   ac__wake_loop(AC__CONTAINER(alarm, ac_loop_t, clock.alarm));
 }
 
+/* libuv has no call for this, and its field is a public one. */
+static bool has_requests_in_flight(const uv_loop_t *uv) {
+  return uv->active_reqs.count;
+}
+
 /* Runs before each poll while virtual timers are set. It lets one whole turn pass with nothing to
  * do before it jumps, so that data which has been sent arrives and closing handles close. */
 static void on_jumper(uv_prepare_t *jumper) {
   ac_loop_t *loop = AC__CONTAINER(jumper, ac_loop_t, clock.jumper);
-  if (loop->awake || loop->uv->active_reqs.count) {
+  if (loop->awake || has_requests_in_flight(loop->uv)) {
     loop->clock.quiet_turns = 0;
     return;
   }
@@ -136,7 +147,7 @@ int ac_advance_ms(ac_loop_t *loop, int64_t ms) {
   ac__require_loop(loop);
   if (ms < 0 || !on_test_clock(loop)) return UV_EINVAL;
   ac__clock_t *clock = &loop->clock;
-  stamp(loop, clock->test_ticks);
+  ac__stamp_timers(loop);
   uint64_t ticks = ac__ticks_of_ms(ms);
   clock->test_ticks =
       ticks < END_OF_TIME - clock->test_ticks ? clock->test_ticks + ticks : END_OF_TIME;

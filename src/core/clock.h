@@ -4,7 +4,7 @@
 #ifndef AC_CORE_CLOCK_H
 #define AC_CORE_CLOCK_H
 
-#include "loop.h"
+#include "queue.h"
 
 enum { AC__TICKS_PER_MS = 4 };
 
@@ -39,6 +39,10 @@ static inline void ac__disarm(ac_loop_t *loop, ac_task_t *task) {
   ac__clear_flags(task, AC__ARMED);
   loop->clock.armed--;
 }
+
+/* Stamps the timers that have been set, so that they count from now and not from the batch's end.
+ */
+void ac__stamp_timers(ac_loop_t *loop);
 
 /* The tick at which the timer of `task` fires, or AC__NEVER. */
 uint64_t ac__timer_deadline(const ac_task_t *task);

@@ -1,54 +1,39 @@
 /* Closing a loop: first its tasks end, then its resources close, then its own handles. */
-#include <asynccancel/promise.h>
-
 #include "driver.h"
+#include "memory.h"
+#include "roots.h"
 #include "task.h"
 
+static void cancel_root(ac_task_t *root, void *only_new) {
+  if (!*(bool *)only_new || ac__state(root) == AC__NEW) ac_cancel_because(root, AC_REASON_CLOSING);
+}
+
 static void cancel_roots(ac_loop_t *loop, bool only_new) {
-  loop->made_at_last_sweep = loop->made;
-  loop->ended_at_next_sweep = loop->ended + (loop->made - loop->ended) / 2;
-  for (ac__block_t *block = NULL; (block = ac__pool_next_live(&loop->pool, block));) {
-    ac_task_t *task = (ac_task_t *)block;
-    if (task->awaiter || (only_new && ac__state(task) != AC__NEW)) continue;
-    ac_cancel_because(task, AC_REASON_CLOSING);
-  }
-}
-
-void ac_resource_opened(ac_loop_t *loop, ac_hook_t *hook, ac_cleanup_cb close, void *data) {
-  ac__require_loop(loop);
-  *hook = (ac_hook_t){.owner = loop, .cleanup = close, .data = data};
-  ac_link_push(&loop->resources, &hook->link);
-  loop->holds++;
-  if (loop->state != AC__OPEN) ac__wake_loop(loop);
-}
-
-void ac_resource_closed(ac_hook_t *hook) {
-  ac_loop_t *loop = hook->owner;
-  if (!loop) return;
-  if (hook->link.prev) ac_link_remove(&hook->link);
-  hook->owner = NULL;
-  loop->holds--;
-  if (loop->state != AC__OPEN) ac__wake_loop(loop);
+  loop->closing.made_at_last_sweep = loop->made;
+  loop->closing.ended_at_next_sweep = loop->ended + (loop->made - loop->ended) / 2;
+  ac__visit_roots(loop, cancel_root, &only_new);
 }
 
 static bool is_quiet(const ac_loop_t *loop) {
-  return loop->made == loop->ended && !loop->holds && !loop->ready.first;
+  return loop->made == loop->ended && !loop->closing.holds && !ac__has_ready(loop) &&
+         !loop->before_poll;
 }
 
 static void finish_closing(ac_loop_t *loop) {
   loop->state = AC__CLOSED;
   loop->options.report = NULL;
   ac__flush_reports(loop);
-  if (loop->closed) loop->closed(loop->closed_data);
+  if (loop->closing.closed) loop->closing.closed(loop->closing.data);
   ac_unref(loop->no_memory);
-  ac_token_unref(loop->cancelled_token);
+  ac__free_locals(loop);
+  ac__close_ledger(loop);
   ac__pool_close(&loop->pool);
 }
 
 static void on_handle_closed(uv_handle_t *handle) {
   ac_loop_t *loop = handle->data;
   handle->data = NULL;
-  if (--loop->handles_closing) return;
+  if (--loop->closing.handles_closing) return;
   if (is_quiet(loop)) {
     finish_closing(loop);
     return;
@@ -60,18 +45,19 @@ static void on_handle_closed(uv_handle_t *handle) {
 }
 
 static void go_on_closing(ac_loop_t *loop) {
+  ac__closing_t *closing = &loop->closing;
   if (loop->made != loop->ended) {
     /* A task that is made now and never started is found by a sweep of the whole pool. So that many
      * slow cleanups are not quadratic, that waits until half of the tasks have ended. */
-    if (loop->made != loop->made_at_last_sweep && loop->ended >= loop->ended_at_next_sweep) {
+    if (loop->made != closing->made_at_last_sweep && loop->ended >= closing->ended_at_next_sweep) {
       cancel_roots(loop, true);
     }
     return;
   }
-  while (loop->resources) {
-    ac_hook_t *hook = AC__CONTAINER(loop->resources, ac_hook_t, link);
-    assert(hook->link.prev);
-    ac_link_remove(&hook->link);
+  while (closing->resources) {
+    ac_hook_t *hook = AC__CONTAINER(closing->resources, ac_hook_t, link);
+    assert(hook->link.prev == &closing->resources);
+    ac__chain_remove(&hook->link);
     hook->cleanup(hook->data);
   }
   if (loop->made != loop->ended) cancel_roots(loop, true);
@@ -81,37 +67,38 @@ static void go_on_closing(ac_loop_t *loop) {
     uv_handle_t *handle = ac__handle(loop, i);
     if (uv_is_closing(handle)) continue;
     handle->data = loop;
-    loop->handles_closing++;
+    closing->handles_closing++;
     uv_close(handle, on_handle_closed);
   }
 }
 
-/* Programs often end by closing every handle with uv_walk, ours among them, just before or after
- * ac_loop_close. The callback of a handle that is closing already still comes. So a sentinel is
- * closed, and if it finds ours closing, closed again: by then they can be opened anew. */
+/* ---- Programs often end by closing every handle with uv_walk, ours among them, just before or
+ * after ac_loop_close. The callback of a handle that is closing already still comes, so a sentinel
+ * is closed. If that finds ours closing, it waits for the next iteration: by then libuv is done
+ * with them, in whatever order it took them, and they can be opened anew. ---- */
+
 static void on_sentinel_closed(uv_handle_t *sentinel);
 
-static void close_sentinel(ac_loop_t *loop) {
-  uv_idle_init(loop->uv, &loop->sentinel);
-  uv_close((uv_handle_t *)&loop->sentinel, on_sentinel_closed);
+static void reopen_handles(uv_idle_t *sentinel) {
+  ac_loop_t *loop = AC__CONTAINER(sentinel, ac_loop_t, closing.sentinel);
+  for (int i = 0; i < AC__HANDLES; i++) {
+    if (loop->closing.closed_by_program & 1U << i) ac__open_handle(loop, i);
+  }
+  uv_close((uv_handle_t *)sentinel, on_sentinel_closed);
 }
 
 static void on_sentinel_closed(uv_handle_t *sentinel) {
-  ac_loop_t *loop = AC__CONTAINER(sentinel, ac_loop_t, sentinel);
-  unsigned closed_before = loop->closed_by_program;
-  loop->closed_by_program = 0;
+  ac_loop_t *loop = AC__CONTAINER(sentinel, ac_loop_t, closing.sentinel);
+  loop->closing.closed_by_program = 0;
   for (int i = 0; i < AC__HANDLES; i++) {
-    if (closed_before & 1U << i) {
-      ac__open_handle(loop, i);
-    } else if (uv_is_closing(ac__handle(loop, i))) {
-      loop->closed_by_program |= 1U << i;
-    }
+    if (uv_is_closing(ac__handle(loop, i))) loop->closing.closed_by_program |= 1U << i;
   }
-  if (loop->closed_by_program) {
-    close_sentinel(loop);
+  if (loop->closing.closed_by_program) {
+    uv_idle_init(loop->uv, &loop->closing.sentinel);
+    uv_idle_start(&loop->closing.sentinel, reopen_handles);
     return;
   }
-  loop->holds--;
+  loop->closing.holds--;
   loop->awake = false;
   ac__wake_loop(loop);
 }
@@ -120,15 +107,16 @@ void ac_loop_close(ac_loop_t *loop, ac_cleanup_cb closed, void *data) {
   ac__require_loop(loop);
   ac__check_thread(loop, "ac_loop_close");
   if (loop->state != AC__OPEN) {
-    ac__report(loop, &(ac_report_t){AC_REPORT_MISUSE, 0, "loop", "ac_loop_close was called twice"});
+    ac__report_misuse(loop, "loop", "ac_loop_close was called twice");
     return;
   }
   loop->state = AC__CLOSING;
-  loop->closed = closed;
-  loop->closed_data = data;
-  loop->after_turn = go_on_closing;
-  loop->holds++;
-  close_sentinel(loop);
+  loop->closing.closed = closed;
+  loop->closing.data = data;
+  loop->after_batch = go_on_closing;
+  loop->closing.holds++;
+  uv_idle_init(loop->uv, &loop->closing.sentinel);
+  uv_close((uv_handle_t *)&loop->closing.sentinel, on_sentinel_closed);
   loop->awake = true; /* the sentinel will wake it */
   cancel_roots(loop, false);
 }

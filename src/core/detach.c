@@ -2,10 +2,12 @@
 #include "task.h"
 
 static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result) {
-  (void)loop, (void)child;
+  (void)child;
   if (task->done) {
-    ac__unseal(result);
+    ac__loans_t loans = 0;
+    if (result->drop) ac__show(loop, &loans, result);
     task->done(result, task->done_data);
+    ac__take_back(loop, &loans, result);
   }
   ac__discard(result);
   return ac__end_with(task, result, ac_ok(0));
@@ -13,7 +15,8 @@ static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_
 
 /* Returns the wrapper, which nobody holds. */
 static ac_task_t *detach(ac_task_t *task, ac_done_cb done, void *data) {
-  static const ac__kind_t kind = {.name = "detached", .wake = ac__await_child, .resume = resume};
+  static const ac__kind_t kind = {
+      .name = "detached", .wake = ac__await_child, .resume = resume, .is_plumbing = true};
   ac_loop_t *loop = ac__require_task(task);
   ac__check_thread(loop, "ac_detach");
   ac_task_t *wrapper = ac__wrap_root(task, &kind);

@@ -8,24 +8,6 @@
 
 enum { AFTER_POLL, NO_SLEEP, ALARM, JUMPER };
 
-static void stay_awake(uv_idle_t *idle) {
-  (void)idle;
-}
-
-void ac__wake_loop(ac_loop_t *loop) {
-  if (loop->awake || loop->state >= AC__CLOSING_HANDLES) return;
-  if (uv_is_closing((uv_handle_t *)&loop->no_sleep)) {
-    if (loop->told_of_closed_handles) return;
-    loop->told_of_closed_handles = true;
-    ac__report(loop, &(ac_report_t){AC_REPORT_MISUSE, 0, "loop",
-                                    "the program closed the library's handles, so no task can run "
-                                    "until ac_loop_close is called and the uv loop runs again"});
-    return;
-  }
-  loop->awake = true;
-  uv_idle_start(&loop->no_sleep, stay_awake);
-}
-
 static void end_yields(ac_loop_t *loop) {
   if (!loop->yielding.first) return;
   *loop->ready.end = loop->yielding.first;
@@ -45,27 +27,27 @@ static void tidy_pool(ac_loop_t *loop, bool busy) {
   ac__pool_tidy(&loop->pool);
 }
 
-static void take_turn(uv_check_t *check) {
+static void on_check(uv_check_t *check) {
   ac_loop_t *loop = AC__CONTAINER(check, ac_loop_t, after_poll);
   if (loop->in_batch) return; /* a step is running the uv loop, which libuv forbids */
   loop->awake = loop->in_batch = true;
   loop->clock.batch_ms = ac__rough_ms(loop);
   if (loop->options.debug) {
-    loop->thread = uv_thread_self();
-    loop->has_thread = true;
+    loop->reports.thread = uv_thread_self();
+    loop->reports.has_thread = true;
   }
 
   /* What the poll brought goes first, so that it wins against a deadline. */
   end_yields(loop);
   ac__queue_due_timers(loop);
-  if (loop->ready.first) {
+  if (ac__has_ready(loop)) {
     loop->clock.quiet_turns = 0;
     ac__run_batch(loop);
   }
+  if (loop->before_poll) ac__run_before_poll(loop);
+  if (loop->after_batch && !ac__has_ready(loop)) loop->after_batch(loop);
 
-  if (loop->after_turn && !loop->ready.first) loop->after_turn(loop);
-
-  bool busy = loop->ready.first || loop->yielding.first;
+  bool busy = ac__has_ready(loop) || loop->yielding.first || loop->before_poll;
   busy |= ac__sync_clock(loop, busy);
   loop->awake = loop->in_batch = false;
   if (busy) {
@@ -91,6 +73,6 @@ void ac__open_handle(ac_loop_t *loop, int index) {
   if (index == JUMPER) uv_prepare_init(loop->uv, &loop->clock.jumper);
   if (index != AFTER_POLL) return;
   uv_check_init(loop->uv, &loop->after_poll);
-  uv_check_start(&loop->after_poll, take_turn);
+  uv_check_start(&loop->after_poll, on_check);
   uv_unref((uv_handle_t *)&loop->after_poll);
 }

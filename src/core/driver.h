@@ -1,4 +1,4 @@
-/* The library's handles on the uv loop, and the turn that they run after each poll. */
+/* The library's handles on the uv loop, and the batch that they run after each poll. */
 #ifndef AC_CORE_DRIVER_H
 #define AC_CORE_DRIVER_H
 

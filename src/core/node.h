@@ -1,4 +1,4 @@
-/* What a task is made of: a 64-byte node in a tree, and a kind that says how it behaves.
+/* What a task is made of: a node in a tree, and a kind that says how it behaves.
  *
  * A leaf waits for something outside the tree. A wrapper awaits one child at a time. A fan awaits
  * many. A kind that needs more room declares a struct that begins with the node. */
@@ -9,8 +9,9 @@
 #include <asynccancel/chain.h>
 #include <asynccancel/task.h>
 
-#include "pool.h"
-#include "wheel.h"
+#include "base/chain.h"
+#include "base/pool.h"
+#include "base/wheel.h"
 
 typedef enum {
   AC__ENDED,   /* all is quiet; also the state of a block that is free or no task */
@@ -21,32 +22,37 @@ typedef enum {
 } ac__state_t;
 
 enum {
-  AC__CANCEL = 1 << 0,          /* a request is pending */
-  AC__ABORT = 1 << 1,           /* and it goes through shields, and cannot be absorbed */
-  AC__SKIP = 1 << 2,            /* it came before the first step, so only cleanups run */
-  AC__RECENT = 1 << 3,          /* set by each request, to notice one that comes during a step */
-  AC__SHIELDED = 1 << 4,        /* a request stops here */
-  AC__CLEANING = 1 << 5,        /* the child is a cleanup */
-  AC__CLAIMED = 1 << 6,         /* it has, or had, an awaiter */
-  AC__AWAITED = 1 << 7,         /* and the awaiter is waiting for it now */
-  AC__STARTED_INSIDE = 1 << 8,  /* it, or a task inside, was spawned: it could be part of a cycle */
-  AC__QUEUED = 1 << 9,          /* in the ready queue, or must not be put there */
-  AC__ARMED = 1 << 10,          /* its timer is linked */
-  AC__WATCHED = 1 << 11,        /* `kind` points into an audience: see watch.c */
-  AC__NO_MEMORY = 1 << 12,      /* it ends UV_ENOMEM, whatever its result */
-  AC__INVALID = 1 << 13,        /* it ends UV_EINVAL */
-  AC__CAN_DEFER = 1 << 14,      /* it is an ac__leaf_t whose cleanup is not set */
-  AC__DEFERS = 1 << 15,         /* it is an ac__leaf_t whose cleanup is */
-  AC__EXPECTS_SETTLE = 1 << 16, /* a promise whose ac_settle() can take the short way */
-  AC__REPEATS = 1 << 17,        /* it is an ac__repeat_t */
+  AC__CANCEL = 1 << 0,   /* a request is pending */
+  AC__ABORT = 1 << 1,    /* and it goes through shields, and cannot be absorbed */
+  AC__LOST = 1 << 2,     /* and it is that of a race, so no offer is taken */
+  AC__COVERED = 1 << 3,  /* and nothing inside has absorbed it, so a second need not go down */
+  AC__SKIP = 1 << 4,     /* it came before the first step, so only cleanups run */
+  AC__SHIELDED = 1 << 5, /* a request stops here */
+  AC__CLEANING = 1 << 6, /* the child is a cleanup */
+  AC__CLAIMED = 1 << 7,  /* it has, or had, an awaiter */
+  AC__AWAITED = 1 << 8,  /* and the awaiter is waiting for it now */
+  AC__STARTED_INSIDE = 1 << 9,  /* it, or a task inside, was spawned: it could be part of a cycle */
+  AC__QUEUED = 1 << 10,         /* it is in one of the loop's queues */
+  AC__IN_CALL = 1 << 11,        /* its callback is running, and it is looked at when that returns */
+  AC__ARMED = 1 << 12,          /* its timer is linked */
+  AC__NO_MEMORY = 1 << 13,      /* it ends UV_ENOMEM, whatever its result */
+  AC__INVALID = 1 << 14,        /* it ends UV_EINVAL */
+  AC__CAN_DEFER = 1 << 15,      /* it is an ac__leaf_t whose cleanup is not set */
+  AC__DEFERS = 1 << 16,         /* it is an ac__leaf_t whose cleanup is */
+  AC__EXPECTS_SETTLE = 1 << 17, /* it is a promise whose ac_settle() needs no checks */
   AC__REFUSED = AC__NO_MEMORY | AC__INVALID,
 
-  AC__PHASE = 1 << 19, /* the first of five flags, its phase, that each kind defines for itself */
-  AC__PHASES = 31 * AC__PHASE,
+  AC__PHASE = 1 << 18, /* the first of six flags, its phase, that each kind defines for itself */
+  AC__PHASES = 63 * AC__PHASE,
   AC__REASON_SHIFT = 24 /* the top byte is an ac_reason_t */
 };
 
-/* `start`, `wake` and `resume` tell the trampoline what comes next, so that it alone has a stack:
+/* The values that something has lent to the program, newest first: see loan.h. 0 is none. */
+typedef uint32_t ac__loans_t;
+
+/* The address of its kind is what a task is known by.
+ *
+ * `start`, `wake` and `resume` tell the trampoline what comes next, so that it alone has a stack:
  * NULL to wait, the task itself once it has set `*result`, or a child to await. */
 typedef struct {
   const char *name;
@@ -59,6 +65,10 @@ typedef struct {
   ac_task_t *(*resume)(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result);
   /* It awaits many children, and has no `child`. */
   bool is_fan;
+  /* It has `loans`. */
+  bool lends;
+  /* It only joins a task to what started it, so dumps leave it out. */
+  bool is_plumbing;
 
   /* The rest are optional, and run none of the program's code. */
 
@@ -68,29 +78,32 @@ typedef struct {
   void (*expire)(ac_loop_t *loop, ac_task_t *task);
   /* For a fan with no slots: its next child that has not ended, after `child` or from the start. */
   ac_task_t *(*child_after)(const ac_task_t *task, const ac_task_t *child);
-  /* The tick at which it will cancel what is inside it. */
+  /* Whether it is sure to end as its child does, if that is with `status`, and run no step. */
+  bool (*passes_on)(const ac_task_t *task, ac_status_t status);
+  /* The tick at which it will cancel what is inside it, whatever that does. */
   uint64_t (*deadline)(const ac_task_t *task);
   /* A better name than `name`. */
   const char *(*describe)(const ac_task_t *task);
 } ac__kind_t;
 
-/* The last four words are shared, by what a task is doing:
+/* Five words are shared, by what a task is doing:
  *
  *   word  queued  with a result  with a timer  with a step  a fan
  *   0     next    end_order      timer.link
  *   1             status, error  timer.link    step         slots
  *   2             value          timer.when    data         started, count
  *   3             drop           child         child        waiting
+ *   4             loan                         loans, tally
  */
 struct ac_task {
   ac__block_t block;
   uint32_t refs; /* handles, the awaiter's among them. It is freed when it has none, and ended. */
-  /* One word, read and written whole. Some processors take seven cycles for each change to a
-   * narrower field, and stall on a wide load of narrow stores. */
   uint32_t flags;
-  uint32_t slot; /* its place in its fan */
+  uint32_t
+      place; /* among its siblings: its slot in a fan, or else the count of tasks at its birth */
   const ac__kind_t *kind;
   ac_task_t *awaiter;
+  ac__link_t *watchers; /* newest first */
   union {
     struct {
       union {
@@ -105,6 +118,13 @@ struct ac_task {
         ac_task_t *child;  /* a wrapper's; NULL or ended in its step, and stale once it ends */
         uint64_t since_ms; /* when a leaf began to wait */
         uint32_t waiting;  /* a fan's children that it has not heard from */
+      };
+      union {
+        struct {
+          ac__loans_t loans;
+          uint32_t tally; /* for a kind's checks in debug mode */
+        };
+        int64_t (*quiet_ms)(void *data); /* a promise's, while it waits: see ac_on_idle() */
       };
     };
     struct {
@@ -126,15 +146,15 @@ struct ac_task {
           ac_result_t *slots; /* a fan's: one for each child */
           uint32_t started, count;
         };
-        ac__ring_t peers;
+        void (*take)(ac_task_t *promise, void *data); /* a promise's, while it has an offer */
+        ac__ring_t peers;                             /* its place in a group */
+        ac__link_t watch;                             /* its place among the watchers of a task */
       };
     };
   };
 };
 
-_Static_assert(sizeof(void *) != 8 || sizeof(ac_task_t) == 64, "a node is one cache line");
-
-/* A leaf with room for one ac_defer(), which saves a node in the commonest case. */
+/* A leaf with room for one ac_defer(). That saves a node: a third of `request`, and of `parked`. */
 typedef struct {
   ac_task_t task;
   ac_cleanup_cb cleanup;
@@ -153,6 +173,11 @@ static inline void ac__set_state(ac_task_t *task, ac__state_t to) {
          : to == AC__DONE    ? ac__state(task) == AC__RUNNING || ac__state(task) == AC__DONE
                              : ac__state(task) != AC__ENDED && ac__state(task) != AC__SPAWNED);
   task->block.state = (uint8_t)to;
+}
+
+static inline bool ac__always_passes_on(const ac_task_t *task, ac_status_t status) {
+  (void)task, (void)status;
+  return true;
 }
 
 static inline bool ac__unstarted(const ac_task_t *task) {
@@ -192,7 +217,7 @@ static inline void ac__set_reason(ac_task_t *task, ac_reason_t reason) {
 #define AC__PENDING ((ac_status_t)(AC_TIMEOUT + 1))
 
 static inline ac_task_t *ac__next_in_slots(const ac_task_t *fan, const ac_task_t *child) {
-  for (uint32_t i = child ? child->slot + 1 : 0; i < fan->count; i++) {
+  for (uint32_t i = child ? child->place + 1 : 0; i < fan->count; i++) {
     const ac_result_t *slot = &fan->slots[i];
     if (slot->status == AC__PENDING && ac__state(slot->ptr) != AC__ENDED) return slot->ptr;
   }

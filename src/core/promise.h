@@ -1,14 +1,15 @@
-/* The usual start and end of a promise are here, for the trampoline to inline: most waits are
- * promises. */
+/* The usual start and end of a promise. The trampoline inlines them, since most waits are promises:
+ * that earns over a tenth in `request` and `spawn`. */
 #ifndef AC_CORE_PROMISE_H
 #define AC_CORE_PROMISE_H
 
 #include <asynccancel/promise.h>
 
-#include "result.h"
+#include "error.h"
+#include "queue.h"
 
 typedef struct {
-  ac__leaf_t leaf; /* once an abandoned promise has ended, its cleanup is the late value's drop */
+  ac__leaf_t leaf;
   const ac_promise_type_t *type;
   void *data;
 } ac__promise_t;
@@ -19,19 +20,19 @@ enum {
   AC__SETTLED = AC__PHASE << 1,
   AC__ABANDONED = AC__PHASE << 2,
   AC__QUEUED_TO_END = AC__PHASE << 3,
-  AC__LEFT_BEHIND = AC__PHASE << 4
+  AC__LEFT_BEHIND = AC__PHASE << 4, /* it has ended, and its settle is still to come */
+  AC__OFFERED = AC__PHASE << 5
 };
 
 extern const ac__kind_t ac__promise_kind;
 
-/* Whatever the callback does to its promise is seen to when it returns, so nothing is queued. */
 static AC__INLINE void ac__call_promise(ac_task_t *task, void (*callback)(ac_task_t *, void *)) {
-  ac__set_flags(task, AC__QUEUED);
+  ac__set_flags(task, AC__IN_CALL);
   callback(task, ((ac__promise_t *)task)->data);
-  ac__clear_flags(task, AC__QUEUED);
+  ac__clear_flags(task, AC__IN_CALL);
 }
 
-/* Whether it has been neither cancelled, nor told, settled or abandoned. */
+/* Whether it has been neither cancelled, nor offered anything, settled or abandoned. */
 static inline bool ac__is_undisturbed(const ac_task_t *promise) {
   return !(promise->flags & (AC__PHASES | AC__CANCEL));
 }
@@ -64,6 +65,8 @@ ac_task_t *ac__wake_promise(ac_loop_t *loop, ac_task_t *task, ac_result_t *resul
 /* Returns whether it has ended at once. */
 static AC__INLINE bool ac__begin_promise(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   ac__set_flags(task, loop->promise_flags);
+  task->since_ms = loop->clock.batch_ms;
+  task->quiet_ms = NULL;
   ac__call_promise(task, ((ac__promise_t *)task)->type->start);
   if (ac__is_undisturbed(task)) return false;
   if (AC__UNLIKELY(!ac__has_its_result(task))) return ac__wake_promise(loop, task, result);

@@ -2,6 +2,7 @@
 #ifndef AC_CORE_REPORT_H
 #define AC_CORE_REPORT_H
 
+#include "base/fatal.h"
 #include "loop.h"
 
 enum { AC__NAME_SIZE = 96 };
@@ -12,7 +13,7 @@ typedef struct {
   char name[];
 } ac__named_t;
 
-const char *ac__name_of_named(const ac_task_t *task);
+extern const ac__kind_t ac__named_kind;
 
 /* The task's own name, or its kind's. */
 const char *ac__describe(const ac_task_t *task);
@@ -20,16 +21,14 @@ const char *ac__describe(const ac_task_t *task);
 /* That, after the name of the nearest named task around it. */
 void ac__full_name(const ac_task_t *task, char name[AC__NAME_SIZE]);
 
-void ac__report(ac_loop_t *loop, const ac_report_t *report);
+/* `subject` stands for the name of a task. */
+AC__COLD void ac__report_misuse(ac_loop_t *loop, const char *subject, const char *message);
 
 /* Reports a failure that nobody was given. */
 void ac__report_lost(ac_loop_t *loop, const char *name, const ac_result_t *failure);
 
 /* Says how many reports the default hook has held back. */
 void ac__flush_reports(ac_loop_t *loop);
-
-/* For the few mistakes after which nothing safe can be done. */
-AC__COLD _Noreturn void ac__fatal(const char *message);
 
 AC__COLD void ac__compare_threads(ac_loop_t *loop, const char *call);
 
@@ -38,14 +37,12 @@ static inline void ac__check_thread(ac_loop_t *loop, const char *call) {
 }
 
 static inline void ac__require_loop(const ac_loop_t *loop) {
-  if (AC__UNLIKELY(!loop)) ac__fatal("NULL was passed as a loop");
+  if (AC__UNLIKELY(!loop)) ac__fatal("NULL was passed as ", "a loop");
 }
 
 static inline ac_loop_t *ac__require_task(const ac_task_t *task) {
-  if (AC__UNLIKELY(!task)) ac__fatal("NULL was passed as a task");
-  ac_loop_t *loop = ac__loop_of(task);
-  AC__ASSUME(loop);
-  return loop;
+  if (AC__UNLIKELY(!task)) ac__fatal("NULL was passed as ", "a task");
+  return ac__loop_of(task);
 }
 
 #endif

@@ -4,17 +4,17 @@
 
 #include "cancel.h"
 #include "report.h"
-#include "result.h"
+#include "value.h"
 
 static AC__INLINE ac_task_t *ac__init_task(ac_loop_t *loop, ac_task_t *task, const ac__kind_t *kind,
                                            unsigned flags) {
   ac__set_state(task, AC__NEW);
   task->refs = 1;
   task->flags = flags;
-  task->slot = 0;
+  task->place = (uint32_t)loop->made++;
   task->kind = kind;
   task->awaiter = NULL;
-  loop->made++;
+  task->watchers = NULL;
   return task;
 }
 
@@ -69,7 +69,7 @@ static AC__INLINE ac_task_t *ac__adopt(ac_task_t *parent, ac_task_t *child) {
 }
 
 static inline void ac__require_same_loop(const ac_loop_t *loop, const ac_task_t *task) {
-  if (AC__UNLIKELY(ac__require_task(task) != loop)) ac__fatal("tasks of two loops were mixed");
+  if (AC__UNLIKELY(ac__require_task(task) != loop)) ac__fatal("tasks of two loops ", "were mixed");
 }
 
 /* A new wrapper around `task`. NULL if there is no memory: then return ac__refuse(). */
@@ -116,14 +116,45 @@ static AC__INLINE ac_task_t *ac__follow(ac_loop_t *loop, ac_task_t *task, ac_tas
   return next;
 }
 
-static AC__INLINE ac_task_t *ac__run_step(ac_loop_t *loop, ac_task_t *task, ac_step_cb step,
-                                          void *data, ac_result_t *result) {
-  ac__unseal(result);
+/* A task with no child yet, which will run `step`. NULL if there is no memory. */
+static AC__INLINE ac_task_t *ac__new_stepper(ac_loop_t *loop, const ac__kind_t *kind, size_t size,
+                                             ac_step_cb step, void *data) {
+  ac_task_t *task = ac__new_task(loop, kind, size, 0);
+  if (AC__UNLIKELY(!task)) return NULL;
+  task->step = step;
+  task->data = data;
+  task->child = NULL;
+  task->loans = 0;
+  return task;
+}
+
+/* Lends `*result` to the step of `task`, which has no loans, and returns what that does. After a
+ * task the value is still lent: ac__drop_lent() it when that has ended. After NULL, `*result` is
+ * the library's again. A step that `expects_success` is not run if there is no memory for the loan.
+ */
+static AC__INLINE ac_task_t *ac__run_step(ac_loop_t *loop, ac_task_t *task, ac_result_t *result,
+                                          bool expects_success) {
+  if (result->drop && AC__UNLIKELY(!ac__show(loop, &task->loans, result)) && expects_success) {
+    ac__seal(task, result);
+    return NULL;
+  }
   loop->current = task;
-  ac_task_t *next = step(loop, result, data);
+  ac_task_t *next = task->step(loop, result, task->data);
   loop->current = NULL;
+  if (!next) {
+    ac__take_back(loop, &task->loans, result);
+  } else if (task->loans && !result->drop) {
+    ac__forget_loan(loop, &task->loans);
+  }
   return next;
 }
+
+static inline void ac__drop_lent(ac_loop_t *loop, ac_task_t *task) {
+  while (task->loans) ac__end_loan(loop, &task->loans);
+}
+
+/* In debug mode, reports a result that points into the memory of `task`, which is ending. */
+AC__COLD void ac__check_result_outlives(const ac_task_t *task, const ac_result_t *result);
 
 static inline ac_task_t *ac__end_with(ac_task_t *task, ac_result_t *result, ac_result_t outcome) {
   *result = outcome;

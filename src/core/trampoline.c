@@ -1,44 +1,55 @@
 /* The trampoline follows a chain down to its next wait, and up again as tasks end, with the result
- * in hand: no link of a chain is queued, and none uses the stack. */
+ * in hand: no link of a chain is queued, and none uses the stack. It also deals out the turns. */
 #include "trampoline.h"
 
-#include "clock.h"
-#include "repeat.h"
-#include "watch.h"
+#include <stdio.h>
 
-/* The simulation also runs with tiny numbers here, so that batches end at every kind of place. */
-#ifndef BATCH_LINKS
-#define BATCH_LINKS 4096  /* then no further chain begins, and the loop polls */
-#define OVERRUN_LINKS 256 /* then the last one is queued again: short ones never are */
-#endif
+#include "clock.h"
+#include "task.h"
+#include "watch.h"
 
 enum { SLOW_CALLBACK_MS = 100 };
 
+/* ---- A chain ---- */
+
 static AC__COLD void amend_outcome(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+  ac__set_state(task, AC__DONE);
   if (task->flags & AC__REFUSED) {
     ac__fail_as_refused(task, result, task->flags);
   } else if (task->flags & AC__SKIP && result->status == AC_OK) {
     ac__discard(result);
     *result = ac_cancelled();
   }
-  if (task->flags & AC__WATCHED) ac__wake_watchers(loop, task);
+  if (task->watchers) ac__wake_watchers(loop, task);
+}
+
+/* For a task that has its result when the turn is used up. A chain gives way only where it turns
+ * round, so that no rival can get between a result and the race that it is about to win. On its way
+ * up it stops just for the poll. Returns whether the task has been queued. */
+static AC__NOINLINE bool give_way(ac_loop_t *loop, ac_task_t *task, const ac_result_t *result,
+                                  bool turns_round) {
+  if (task == loop->must_end) {
+    loop->must_end = NULL;
+    return false;
+  }
+  if (!turns_round && loop->turn_left > -AC__BATCH_LINKS) return false;
+  ac__set_state(task, AC__DONE);
+  ac__clear_flags(task, AC__DEFERS);
+  task->result = *result;
+  (turns_round ? ac__put_off : ac__continue_with)(loop, task);
+  return true;
 }
 
 /* Ends `task`. Returns whether its awaiter is waiting to be given `*result`. */
-static AC__INLINE bool end(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+static AC__INLINE bool end(ac_loop_t *loop, ac_task_t *task, ac_result_t *result,
+                           bool turns_round) {
   if (task->flags & AC__DEFERS) {
     ac__set_state(task, AC__DONE);
     ((ac__leaf_t *)task)->cleanup(((ac__leaf_t *)task)->data);
   }
-  if (AC__UNLIKELY(loop->ended >= loop->slice_end)) {
-    ac__set_state(task, AC__DONE);
-    ac__clear_flags(task, AC__DEFERS);
-    task->result = *result;
-    ac__enqueue(loop, task);
+  if (AC__UNLIKELY(!ac__spend_link(loop)) && give_way(loop, task, result, turns_round))
     return false;
-  }
-  if (AC__UNLIKELY(task->flags & (AC__SKIP | AC__REFUSED | AC__WATCHED))) {
-    ac__set_state(task, AC__DONE);
+  if (AC__UNLIKELY(task->flags & (AC__SKIP | AC__REFUSED) || task->watchers)) {
     amend_outcome(loop, task, result);
   }
   ac__set_state(task, AC__ENDED);
@@ -71,14 +82,9 @@ static AC__NOINLINE void part_from_child(ac_task_t *task, ac_task_t *child, ac_r
 /* Gives `task` the result of `child`, and lets go of the child. */
 static AC__INLINE ac_task_t *deliver(ac_loop_t *loop, ac_task_t *task, ac_task_t *child,
                                      ac_result_t *result) {
-  if (AC__UNLIKELY(child->refs > 1 || task->flags & AC__SKIP)) {
-    part_from_child(task, child, result);
-  } else if (task->flags & AC__REPEATS) {
-    task->child = NULL;
-    ac__pool_give(&loop->pool, &child->block); /* first, so that the next round can reuse it */
-    return ac__next_round(loop, task, result);
-  }
+  if (AC__UNLIKELY(child->refs > 1 || task->flags & AC__SKIP)) part_from_child(task, child, result);
   ac_task_t *next = task;
+  loop->running_flags = task->flags;
   if (task->flags & AC__ARMED) {
     ac__disarm(loop, task);
   } else {
@@ -107,84 +113,111 @@ static AC__INLINE ac_task_t *begin(ac_loop_t *loop, ac_task_t *task, ac_result_t
   return kind->start(loop, task, result);
 }
 
-/* Goes down from `*task`, which said that `next` comes next. False at a wait. True at a task that
- * has its result, which `*task` then is. */
-static AC__INLINE bool descend(ac_loop_t *loop, ac_task_t **task, ac_task_t *next,
-                               ac_result_t *result) {
-  while (next != *task) {
-    if (!next) return false;
-    ac__set_flags(next, AC__AWAITED);
-    if (AC__UNLIKELY(ac__state(next) != AC__NEW)) {
-      if (ac__state(next) != AC__ENDED) return false;
-      next = collect(loop, *task, next, result);
-      continue;
-    }
-    *task = next;
-    if (ac__is_undisturbed_promise(next)) return ac__begin_leaf(loop, next, result);
-    next = begin(loop, next, result);
+static AC__INLINE ac_task_t *wake(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+  loop->running_flags = task->flags;
+  if (ac__state(task) == AC__SPAWNED) return begin(loop, task, result);
+  if (ac__state(task) == AC__DONE) {
+    ac__copy_result(result, &task->result);
+    return task;
   }
-  return true;
+  if (task->kind == &ac__promise_kind && ac__has_its_result(task)) {
+    return ac__end_promise(task, result);
+  }
+  return task->kind->wake(loop, task, result);
 }
 
 static AC__INLINE void run_chain(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
-  if (ac__state(task) == AC__DONE) {
-    ac__copy_result(result, &task->result);
-  } else if (ac__state(task) == AC__SPAWNED) {
-    if (!descend(loop, &task, begin(loop, task, result), result)) return;
-  } else if (task->kind == &ac__promise_kind && ac__has_its_result(task)) {
-    ac__end_promise(task, result);
-  } else if (!descend(loop, &task, task->kind->wake(loop, task, result), result)) {
-    return;
-  }
-  while (end(loop, task, result)) {
-    ac_task_t *child = task;
-    task = child->awaiter;
-    if (!descend(loop, &task, deliver(loop, task, child, result), result)) return;
+  bool went_down = true;
+  for (ac_task_t *next = wake(loop, task, result); next;) {
+    if (next == task) {
+      if (!end(loop, task, result, went_down)) return;
+      went_down = false;
+      task = next->awaiter;
+      next = deliver(loop, task, next, result);
+      continue;
+    }
+    ac__set_flags(next, AC__AWAITED);
+    if (AC__LIKELY(ac__state(next) == AC__NEW)) {
+      went_down = true;
+      task = next;
+      next = begin(loop, task, result);
+    } else {
+      next = ac__state(next) == AC__ENDED ? collect(loop, task, next, result) : NULL;
+    }
   }
 }
 
-static ac_task_t *pop(ac_loop_t *loop) {
-  ac_task_t *task = loop->ready.first;
-  loop->ready.first = task->next;
-  if (AC__UNLIKELY(!task->next)) loop->ready.end = &loop->ready.first;
-  /* Many tasks mostly run in the order of their addresses, and then wait for memory more than for
-   * anything. */
-  ac__prefetch(task->next, 0);
-  ac__prefetch(task, 2048);
-  ac__prefetch(task->awaiter, 1024);
+/* ---- A batch ---- */
+
+/* Long chains get the last quarter of each batch, however much else is ready. */
+static AC__INLINE ac_task_t *next_task(ac_loop_t *loop, int batch_left) {
+  ac_task_t *task = loop->continuing;
+  if (task) {
+    loop->continuing = task->next;
+    loop->turn_left--;
+  } else {
+    ac__queue_t *queue = &loop->ready;
+    if (AC__UNLIKELY(loop->busy.first) && (!queue->first || batch_left <= AC__BATCH_LINKS / 4)) {
+      queue = &loop->busy;
+    }
+    task = queue->first;
+    queue->first = task->next;
+    if (AC__UNLIKELY(!task->next)) {
+      queue->end = &queue->first;
+      if (!loop->ready.first) loop->hurry_at = AC__NEVER;
+    }
+    loop->turn_left = loop->ended < loop->hurry_at ? AC__TURN_LINKS : AC__HURRIED_LINKS;
+    /* Many tasks mostly run in the order of their addresses, and then wait for memory more than for
+     * anything. This earns over a tenth at 100,000 tasks. */
+    ac__prefetch(task->next, 0);
+    ac__prefetch(task, 2048);
+    ac__prefetch(task->awaiter, 1024);
+  }
   ac__clear_flags(task, AC__QUEUED);
   return task;
 }
 
-/* Runs ready chains while the slice has more than its overrun left, or just `one`. */
-static AC__INLINE void run_ready(ac_loop_t *loop, bool one) {
-  ac_result_t result = {0};
-  do {
-    run_chain(loop, pop(loop), &result);
-  } while (loop->ended + OVERRUN_LINKS < --loop->slice_end && loop->ready.first && !one);
+/* Debug mode times each chain. */
+typedef struct {
+  char name[AC__NAME_SIZE];
+  uint64_t began;
+} stopwatch_t;
+
+static AC__COLD void start_timing(const ac_loop_t *loop, const ac_task_t *task,
+                                  stopwatch_t *watch) {
+  if (task == &loop->tokens.runner || task == &loop->clock.firer) {
+    snprintf(watch->name, sizeof watch->name, "%s", task->kind->name);
+  } else {
+    ac__full_name(task, watch->name);
+  }
+  watch->began = uv_hrtime();
 }
 
-/* Debug mode times one chain at a time, so that the other mode need not ask. */
-static AC__COLD void run_timed(ac_loop_t *loop) {
-  while (loop->ready.first && loop->ended + OVERRUN_LINKS < loop->slice_end) {
-    const ac_task_t *first = loop->ready.first;
-    bool is_task = first != &loop->hook_runner && first != &loop->clock.firer;
-    char full_name[AC__NAME_SIZE];
-    if (is_task) ac__full_name(first, full_name);
-    const char *name = is_task ? full_name : first->kind->name;
-    uint64_t began = uv_hrtime();
-    run_ready(loop, true);
-    if (uv_hrtime() - began < SLOW_CALLBACK_MS * UINT64_C(1000000)) continue;
-    ac__report(loop, &(ac_report_t){AC_REPORT_SLOW, 0, name,
-                                    "the callbacks after it blocked the loop for over 100 ms"});
-  }
+static AC__COLD void stop_timing(ac_loop_t *loop, const stopwatch_t *watch) {
+  if (uv_hrtime() - watch->began < SLOW_CALLBACK_MS * UINT64_C(1000000)) return;
+  ac_loop_report(loop, &(ac_report_t){AC_REPORT_SLOW, 0, watch->name,
+                                      "the callbacks after it blocked the loop for over 100 ms"});
 }
 
 void ac__run_batch(ac_loop_t *loop) {
-  loop->slice_end = loop->ended + BATCH_LINKS + OVERRUN_LINKS;
-  if (AC__UNLIKELY(loop->options.debug)) {
-    run_timed(loop);
-  } else if (loop->ready.first) {
-    run_ready(loop, false);
+  const bool timed = loop->options.debug;
+  stopwatch_t watch;
+  ac_result_t result = {0};
+  loop->turn_left = AC__TURN_LINKS;
+  for (int left = AC__BATCH_LINKS; left > 0 && ac__has_ready(loop);) {
+    ac_task_t *task = next_task(loop, left);
+    left -= 1 + loop->turn_left;
+    if (AC__UNLIKELY(timed)) start_timing(loop, task, &watch);
+    run_chain(loop, task, &result);
+    if (AC__UNLIKELY(timed)) stop_timing(loop, &watch);
+    left += loop->turn_left;
+  }
+  loop->running_flags = 0;
+  /* A fan that has spent half of the batch on starting its children does not get the next too. */
+  ac_task_t *fan = loop->continuing;
+  if (fan && ac__state(fan) != AC__DONE && loop->turn_left < -AC__BATCH_LINKS / 2) {
+    loop->continuing = fan->next;
+    ac__clear_flags(fan, AC__QUEUED);
+    ac__put_off(loop, fan);
   }
 }

@@ -3,16 +3,18 @@
 #define AC_CORE_TRAMPOLINE_H
 
 #include "promise.h"
+#include "queue.h"
 
 /* Starts a leaf. Returns whether it has ended at once. */
 static AC__INLINE bool ac__begin_leaf(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   ac__set_state(task, AC__RUNNING);
-  if (ac__is_undisturbed_promise(task) ? ac__begin_promise(loop, task, result)
-                                       : task->kind->start(loop, task, result) != NULL) {
-    return true;
+  if (ac__is_undisturbed_promise(task)) {
+    if (ac__begin_promise(loop, task, result)) return true;
+  } else {
+    if (task->kind->start(loop, task, result)) return true;
+    /* One that is queued may have a result already, which shares this word. */
+    if (!(task->flags & AC__QUEUED)) task->since_ms = loop->clock.batch_ms;
   }
-  /* One that is queued may have a result already, which shares this word. */
-  if (!(task->flags & AC__QUEUED)) task->since_ms = loop->clock.batch_ms;
   if (AC__UNLIKELY(loop->on_wait)) loop->on_wait(task, loop->on_wait_data);
   return false;
 }

@@ -4,7 +4,7 @@
 
 #include "loop.h"
 
-/* `task`, which is AC__WATCHED, is ending. */
+/* `task`, which has watchers, is ending. */
 void ac__wake_watchers(ac_loop_t *loop, ac_task_t *task);
 
 /* A task that ends AC_OK once `task`, which is consumed, has ended. Nothing interrupts it. */

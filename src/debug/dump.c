@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "core/clock.h"
+#include "core/roots.h"
 #include "core/task.h"
 
 enum { LINE_SIZE = 400, MAX_INDENT = 40 };
@@ -73,7 +74,7 @@ static void add_task(line_t *line, const ac_task_t *task) {
   if (ac__state(task) != AC__RUNNING) return;
 
   if (task == loop->current) add(line, " [running]");
-  if (ac__is_leaf(task) && task->flags & AC__QUEUED) {
+  if (ac__is_leaf(task) && task->flags & (AC__QUEUED | AC__IN_CALL)) {
     add(line, " [ready]");
   } else if (ac__is_leaf(task)) {
     add_time(line, "for ", ac__rough_ms(loop) - task->since_ms, "");
@@ -91,8 +92,7 @@ static void dump_tree(const ac_task_t *root, ac_line_cb emit, void *data) {
     const ac_task_t *child = NULL;
     for (;; task = child) {
       child = ac__child_after(task, NULL);
-      /* The wrappers of ac_detach and groups are the library's own, and would only be noise. */
-      if (!child || task->kind->start || task->kind->wake != ac__await_child) add_task(&line, task);
+      if (!child || !task->kind->is_plumbing) add_task(&line, task);
       if (!child || task->kind->is_fan) break;
     }
     emit(line.text, data);
@@ -105,6 +105,15 @@ static void dump_tree(const ac_task_t *root, ac_line_cb emit, void *data) {
   }
 }
 
+typedef struct {
+  ac_line_cb line;
+  void *data;
+} sink_t;
+
+static void dump_root(ac_task_t *root, void *sink) {
+  dump_tree(root, ((sink_t *)sink)->line, ((sink_t *)sink)->data);
+}
+
 void ac_dump_lines(ac_loop_t *loop, const ac_task_t *root, ac_line_cb line, void *data) {
   ac__require_loop(loop);
   if (!line) return;
@@ -112,10 +121,7 @@ void ac_dump_lines(ac_loop_t *loop, const ac_task_t *root, ac_line_cb line, void
     if (!ac_ended(root)) dump_tree(root, line, data);
     return;
   }
-  for (const ac__block_t *block = NULL; (block = ac__pool_next_live(&loop->pool, block));) {
-    const ac_task_t *task = (const ac_task_t *)block;
-    if (!task->awaiter) dump_tree(task, line, data);
-  }
+  ac__visit_roots(loop, dump_root, &(sink_t){line, data});
 }
 
 static void write_line(const char *line, void *file) {

@@ -2,7 +2,7 @@
 #ifndef AC_FLOW_CLEANUP_H
 #define AC_FLOW_CLEANUP_H
 
-#include "core/loop.h"
+#include "core/task.h"
 
 typedef struct {
   ac_result_t outcome; /* the body's */

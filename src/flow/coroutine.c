@@ -1,18 +1,58 @@
-/* The task behind the macros of coroutine.h. Its function is a step, called for each await. */
+/* The task behind the macros of asynccancel/coroutine.h. Its function is a step, called for each
+ * await. The values that it keeps are its loans, each marked with the line of its await. Since a
+ * jump back drops those below, their lines rise from the oldest to the newest. */
+#include "coroutine.h"
+
 #include <asynccancel/coroutine.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "cleanup.h"
-#include "core/task.h"
+
+enum { SHOWS_LOAN = AC__PHASE }; /* `co.result` was given the newest loan */
+enum { SPIN = 1000 };
 
 typedef struct {
   ac_task_t task;
   ac_coroutine_cb function;
   ac_co_t co;
   ac__cleanup_t cleanup;
+  ac__link_t *at_end;
   max_align_t state[];
 } coroutine_t;
+
+static const ac__kind_t kind;
+
+/* ---- Kept values ---- */
+
+static void drop_from_line(ac_loop_t *loop, ac__loans_t *loans, int line) {
+  while (*loans && ac__loan_at(loop, *loans)->line >= line) ac__end_loan(loop, loans);
+}
+
+/* An await has begun: drops what it has jumped back over, but for the value in `co.result`. */
+static void drop_jumped_over(ac_loop_t *loop, coroutine_t *self) {
+  ac__loans_t *loans = &self->task.loans;
+  if (!(self->task.flags & SHOWS_LOAN)) {
+    drop_from_line(loop, loans, self->co.line);
+    return;
+  }
+  /* A drop may move the ledger, so this holds no pointer into it. */
+  for (ac__loans_t older = 0; (older = ac__loan_at(loop, *loans)->next) &&
+                              ac__loan_at(loop, older)->line >= self->co.line;) {
+    ac__loan_at(loop, *loans)->next = ac__loan_at(loop, older)->next;
+    ac__end_loan(loop, &older);
+  }
+}
+
+/* An await has ended, or the function has: `co.result` is about to be replaced. */
+static void retire_result(ac_loop_t *loop, coroutine_t *self) {
+  if (self->task.flags & SHOWS_LOAN) {
+    ac__clear_flags(&self->task, SHOWS_LOAN);
+    ac__notice_move_by_hand(loop, self->task.loans, &self->co.result);
+  }
+}
+
+/* ---- Running the function ---- */
 
 static AC__COLD void refuse_to_resume(coroutine_t *self, ac_result_t *result) {
   char message[96];
@@ -24,18 +64,30 @@ static AC__COLD void refuse_to_resume(coroutine_t *self, ac_result_t *result) {
 
 /* Runs the function up to its next await. NULL if its body or cleanup has ended as `*result`. */
 static AC__INLINE ac_task_t *advance(ac_loop_t *loop, coroutine_t *self, ac_result_t *result) {
-  ac__unseal(result);
+  ac_task_t *task = &self->task;
+  if (result->drop) {
+    if (!ac__show(loop, &task->loans, result) && self->co.asks == AC_CO_AWAIT) {
+      ac__seal(task, result);
+      return NULL;
+    }
+    if (result->drop) {
+      ac__loan_at(loop, task->loans)->line = self->co.line;
+      ac__set_flags(task, SHOWS_LOAN);
+    }
+  }
   ac__copy_result(&self->co.result, result);
   self->co.asks = AC_CO_END;
-  loop->current = &self->task;
+  loop->current = task;
   ac_task_t *next = self->function(&self->co, self->state);
   loop->current = NULL;
   if (AC__LIKELY(next || (self->co.asks != AC_CO_END && self->co.asks != AC_CO_LOST))) {
-    return ac__follow(loop, &self->task, next);
+    next = ac__follow(loop, task, next);
+    if (task->loans && self->co.asks != AC_CO_RETURN) drop_jumped_over(loop, self);
+    return next;
   }
   *result = ac_ok(0);
   if (self->co.asks == AC_CO_LOST) refuse_to_resume(self, result);
-  ac_result_clear(&self->co.result);
+  retire_result(loop, self);
   return NULL;
 }
 
@@ -49,27 +101,52 @@ static ac_task_t *end_part(ac_loop_t *loop, coroutine_t *self, ac_result_t *resu
     ac_task_t *next = advance(loop, self, result);
     if (next) return next;
   }
+  ac__drop_lent(loop, &self->task);
   ac__end_cleanup(&self->task, &self->cleanup, result);
+  if (AC__UNLIKELY(loop->options.debug)) ac__check_result_outlives(&self->task, result);
+  while (self->at_end) {
+    ac_hook_t *hook = AC__CONTAINER(self->at_end, ac_hook_t, link);
+    assert(hook->link.prev == &self->at_end);
+    ac__chain_remove(&hook->link);
+    hook->cleanup(hook->data);
+  }
   return &self->task;
 }
 
 /* A wait that was `unmade`, for lack of memory, had ended before it could take a request. */
 static bool may_go_on(const coroutine_t *self, ac_status_t status, bool unmade) {
   if (self->co.asks != AC_CO_TRY) return self->co.asks == AC_CO_AWAIT && status == AC_OK;
-  if (self->task.flags & AC__CLEANING) return true;
-  return status != AC_CANCELLED && !(unmade && self->task.flags & AC__CANCEL);
+  if ((self->task.flags & (AC__CANCEL | AC__CLEANING)) != AC__CANCEL) return true;
+  return status != AC_CANCELLED && !unmade;
+}
+
+/* A cancelled token makes every later task that is bound to it end at once. */
+static AC__COLD void check_spin(coroutine_t *self, const ac_task_t *child,
+                                const ac_result_t *result) {
+  bool spun =
+      self->co.asks == AC_CO_TRY && result->status == AC_CANCELLED && child->flags & AC__SKIP;
+  if (!spun && self->co.asks == AC_CO_TRY) self->task.tally = 0;
+  if (!spun || ++self->task.tally != SPIN) return;
+  char message[128];
+  snprintf(message, sizeof message,
+           "the AC_TRY on line %d was cancelled 1,000 times before it began: look at its status",
+           self->co.line);
+  ac_report(&self->task, AC_REPORT_MISUSE, message);
 }
 
 static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result) {
   coroutine_t *self = (coroutine_t *)task;
-  ac_result_clear(&self->co.result);
+  if (task->flags & SHOWS_LOAN) {
+    retire_result(loop, self);
+    if (self->co.asks != AC_CO_RETURN) drop_from_line(loop, &task->loans, self->co.line);
+  }
+  if (AC__UNLIKELY(loop->options.debug) && child) check_spin(self, child, result);
   bool unmade = child == loop->no_memory;
-  bool goes_on = may_go_on(self, result->status, unmade);
-  ac_task_t *next = goes_on ? advance(loop, self, result) : NULL;
+  ac_task_t *next = may_go_on(self, result->status, unmade) ? advance(loop, self, result) : NULL;
   if (!next) return end_part(loop, self, result);
   /* A loop of unmade waits ends no task, and has to let others run all the same. */
-  if (AC__LIKELY(!unmade) || next != loop->no_memory || ac__spend_slice(loop)) return next;
-  ac__enqueue(loop, task);
+  if (AC__LIKELY(!unmade) || next != loop->no_memory || ac__spend_link(loop)) return next;
+  ac__put_off(loop, task);
   return NULL;
 }
 
@@ -78,23 +155,31 @@ static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   return resume(loop, task, NULL, result);
 }
 
+static const ac__kind_t kind = {
+    .name = "coroutine", .start = start, .wake = ac__await_child, .resume = resume, .lends = true};
+
 ac_task_t *ac_coroutine(ac_loop_t *loop, ac_coroutine_cb function, const void *state, size_t size) {
-  static const ac__kind_t kind = {
-      .name = "coroutine", .start = start, .wake = ac__await_child, .resume = resume};
   if (!function || size > PTRDIFF_MAX) return ac_ready(loop, ac_error(UV_EINVAL));
   /* A state that was handed over may hold what its cleanup must free. */
   size_t whole = sizeof(coroutine_t) + size;
   coroutine_t *self = (coroutine_t *)(state ? ac__new_vital_task(loop, &kind, whole, 0)
                                             : ac__new_task(loop, &kind, whole, 0));
   if (!self) return ac__no_memory(loop);
-
   self->task.child = NULL;
+  self->task.loans = self->task.tally = 0;
   self->function = function;
   self->co = (ac_co_t){.loop = loop, .line = AC_CO_START, .asks = AC_CO_AWAIT};
+  self->at_end = NULL;
   if (state) {
     memcpy(self->state, state, size);
   } else {
     memset(self->state, 0, size);
   }
   return ac__finish_vital(&self->task);
+}
+
+void ac__at_end_of_coroutine(ac_loop_t *loop, ac_hook_t *hook, ac_cleanup_cb cleanup, void *data) {
+  if (!loop->current || loop->current->kind != &kind) return;
+  *hook = (ac_hook_t){.cleanup = cleanup, .data = data};
+  ac__chain_push(&((coroutine_t *)loop->current)->at_end, &hook->link);
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/clock.h"
+#include "core/promise.h"
 #include "core/task.h"
 
 static ac_task_t *start_sleep(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
@@ -51,6 +52,11 @@ static ac_task_t *resume_deadline(ac_loop_t *loop, ac_task_t *task, ac_task_t *c
   return task;
 }
 
+static bool passes_on(const ac_task_t *task, ac_status_t status) {
+  (void)task;
+  return status != AC_CANCELLED;
+}
+
 static uint64_t deadline_of(const ac_task_t *task) {
   return task->flags & EXPIRED ? 0 : ac__timer_deadline(task);
 }
@@ -59,6 +65,7 @@ static AC__INLINE ac_task_t *wait_for_ticks(ac_task_t *task, uint64_t ticks) {
   static const ac__kind_t kind = {.name = "wait_for",
                                   .resume = resume_deadline,
                                   .expire = expire_deadline,
+                                  .passes_on = passes_on,
                                   .deadline = deadline_of};
   ac_task_t *deadline = ac__wrap(task, &kind, sizeof *deadline);
   if (AC__UNLIKELY(!deadline)) return ac__refuse(task, AC__NO_MEMORY);
@@ -76,7 +83,8 @@ ac_task_t *ac_wait_for_ms(ac_task_t *task, int64_t ms) {
 }
 
 int64_t ac_time_left_ms(const ac_task_t *task) {
-  const ac_loop_t *loop = ac__require_task(task);
+  ac_loop_t *loop = ac__require_task(task);
+  ac__stamp_timers(loop);
   uint64_t nearest = AC__NEVER;
   for (const ac_task_t *at = task; at && !ac_ended(at); at = at->awaiter) {
     if (at->flags & AC__SHIELDED) break;
@@ -94,26 +102,49 @@ typedef struct {
   uint64_t ticks;
 } idle_t;
 
-static const char idle_name[] = "wait_for_idle";
+/* How long ago the promises inside `root` last made progress that they did not tell of. */
+static uint64_t quiet_ticks(const ac_task_t *root) {
+  int64_t least = AC_FOREVER;
+  for (const ac_task_t *task = root; task;) {
+    bool is_cancelled = task->flags & AC__COVERED;
+    if (!is_cancelled && task->kind == &ac__promise_kind && ac__state(task) == AC__RUNNING &&
+        !(task->flags & AC__SETTLED) && task->quiet_ms) {
+      int64_t quiet = task->quiet_ms(((const ac__promise_t *)task)->data);
+      if (quiet < least) least = quiet;
+    }
+    task = ac__next_in_tree(root, task, !is_cancelled);
+  }
+  return ac__ticks_of_ms(least);
+}
+
+static void expire_idle(ac_loop_t *loop, ac_task_t *task) {
+  uint64_t quiet = quiet_ticks(task);
+  if (quiet < ((idle_t *)task)->ticks) {
+    ac__arm(loop, task, ((idle_t *)task)->ticks - quiet);
+  } else {
+    expire_deadline(loop, task);
+  }
+}
+
+static const ac__kind_t idle_kind = {.name = "wait_for_idle",
+                                     .resume = resume_deadline,
+                                     .expire = expire_idle,
+                                     .passes_on = passes_on};
 
 ac_task_t *ac_wait_for_idle_ms(ac_task_t *task, int64_t ms) {
-  static const ac__kind_t kind = {.name = idle_name,
-                                  .resume = resume_deadline,
-                                  .expire = expire_deadline,
-                                  .deadline = deadline_of};
-  idle_t *idle = (idle_t *)ac__wrap(task, &kind, sizeof *idle);
+  idle_t *idle = (idle_t *)ac__wrap(task, &idle_kind, sizeof *idle);
   if (!idle) return ac__refuse(task, AC__NO_MEMORY);
   idle->task.timer.when = idle->ticks = ac__ticks_of_ms(ms);
-  ac__loop_of(&idle->task)->has_idle_deadlines = true;
+  ac__loop_of(&idle->task)->clock.has_idle_deadlines = true;
   return &idle->task;
 }
 
 void ac_progress(ac_task_t *task) {
   ac_loop_t *loop = task ? ac__loop_of(task) : NULL;
-  for (; loop && loop->has_idle_deadlines && task; task = task->awaiter) {
-    if (!(task->flags & AC__ARMED) || task->kind->name != idle_name) continue;
+  for (; loop && loop->clock.has_idle_deadlines && task; task = task->awaiter) {
+    if (!(task->flags & AC__ARMED) || task->kind != &idle_kind) continue;
     ac__disarm(loop, task);
     ac__arm(loop, task, ((idle_t *)task)->ticks);
-    ac__wake_loop(loop);
+    if (!loop->awake) ac__wake_loop(loop);
   }
 }

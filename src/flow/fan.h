@@ -11,19 +11,35 @@ typedef struct {
 } ac__policy_t;
 
 /* A fan's own flags. Its kind may use the higher ones. */
-enum { AC__HAS_BEST = AC__PHASE, AC__STOPPING = AC__PHASE << 1, AC__FAN_PHASES = AC__PHASE << 2 };
+enum {
+  AC__HAS_BEST = AC__PHASE,
+  AC__STOPPING = AC__PHASE << 1,
+  AC__IS_CONTEST = AC__PHASE << 2, /* one child wins it: see contest.c */
+  AC__FAN_PHASES = AC__PHASE << 3
+};
 
 typedef struct {
   ac_task_t task;
-
   uint64_t best_order;
   ac_result_t best;
 } ac__fan_t;
 
-/* Cancels the children, once. The fan's kind must still start those that are unstarted. */
-void ac__stop_fan(ac_loop_t *loop, ac__fan_t *fan, ac_reason_t reason);
+/* Cancels the children, once, but for `winner` if that is set: then the others have lost to it. The
+ * fan's kind must still start those that are unstarted. */
+void ac__stop_fan(ac_loop_t *loop, ac_task_t *fan, const ac_task_t *winner);
 
-/* Weighs the result of `child`, which it consumes, and stops the rest if the policy says so. */
+/* Whether a child that has ended with `status` stops the rest. */
+static inline bool ac__stops(const ac_task_t *fan, const ac__policy_t *policy, ac_status_t status) {
+  /* After a request on the fan itself, the others have had theirs. */
+  bool is_echo = status == AC_CANCELLED && fan->flags & AC__CANCEL;
+  return policy->stops & 1U << status && !is_echo;
+}
+
+/* Leaves the better of `*result` and the fan's best in the fan, and the other in `*result`.
+ * `order` is when it ended. */
+void ac__keep_best(ac__fan_t *fan, const ac__policy_t *policy, uint64_t order, ac_result_t *result);
+
+/* That, and it stops the rest if the policy says so, and drops the worse. */
 void ac__weigh(ac_loop_t *loop, ac__fan_t *fan, const ac__policy_t *policy, const ac_task_t *child,
                ac_result_t *result);
 

@@ -3,6 +3,7 @@
 #include <asynccancel/group.h>
 
 #include "core/watch.h"
+#include "coroutine.h"
 #include "fan.h"
 
 /* The group's own flags. */
@@ -20,6 +21,7 @@ struct ac_group {
   ac__ring_t *next_to_run; /* `&members` if none waits */
   ac__ring_t room_waiters;
   size_t limit, running;
+  ac_hook_t on_maker; /* in debug mode, until something is sure to wait for it */
 };
 
 static ac_group_t *group_of(const ac_task_t *task) {
@@ -82,6 +84,15 @@ ac_task_t *ac_group_room(ac_group_t *group) {
 
 /* ---- The group ---- */
 
+static void report_orphan(void *group) {
+  ac_report(group, AC_REPORT_MISUSE,
+            "it outlives the coroutine that made it, and so may its children: use ac_with_group");
+}
+
+static void forget_maker(ac_group_t *group) {
+  if (group->on_maker.link.prev) ac__chain_remove(&group->on_maker.link);
+}
+
 static ac_task_t *member_after(const ac_task_t *task, const ac_task_t *member) {
   const ac__ring_t *members = &group_of(task)->members;
   const ac__ring_t *next = member ? member->peers.next : members->next;
@@ -119,13 +130,13 @@ static ac_task_t *end_if_empty(ac_loop_t *loop, ac_task_t *task, ac_result_t *re
   if (group->fan.task.waiting) return NULL;
   if (!ac__take_best(&group->fan, result)) *result = ac_ok(0);
   /* With no join, nobody else will hear why it stopped. */
-  bool failed = result->status == AC_ERROR || result->status == AC_TIMEOUT;
-  if (failed && !(task->flags & AC__CLAIMED) && result->drop != ac__drop_sealed) {
+  if (ac__is_failure(result) && !(task->flags & AC__CLAIMED) && !ac__is_sealed(result)) {
     ac__seal(task, result);
   }
+  forget_maker(group);
   ac__set_flags(task, AC__STOPPING); /* for whatever is added from now on */
   offer_room(loop, group);
-  ac__end_in_this_slice(loop); /* before anything is added */
+  loop->must_end = task; /* before anything is added */
   return task;
 }
 
@@ -158,6 +169,8 @@ ac_group_t *ac_group_new(ac_loop_t *loop, size_t limit, unsigned flags) {
   group->next_to_run = &group->members;
   group->limit = limit;
   group->running = group->fan.task.waiting = 0;
+  group->on_maker.link.prev = NULL;
+  if (loop->options.debug) ac__at_end_of_coroutine(loop, &group->on_maker, report_orphan, group);
   if (flags & AC_KEEP_GOING) ac__set_flags(task, KEEPS_GOING);
   if (!limit || flags & ~AC_KEEP_GOING) ac__set_flags(task, AC__INVALID);
   ac__set_state(task, AC__RUNNING);
@@ -173,16 +186,16 @@ ac_group_t *ac_group_ref(ac_group_t *group) {
 
 static void report_failure(ac_loop_t *loop, const ac_task_t *member, const ac_task_t *child,
                            const ac_result_t *failure) {
-  if (failure->drop == ac__drop_sealed) return; /* dropping it will */
+  if (ac__is_sealed(failure)) return; /* dropping it will */
   char name[AC__NAME_SIZE];
-  ac__full_name(child->kind->describe == ac__name_of_named ? child : member, name);
+  ac__full_name(child->kind == &ac__named_kind ? child : member, name);
   ac__report_lost(loop, name, failure);
 }
 
 static ac_task_t *resume_member(ac_loop_t *loop, ac_task_t *member, ac_task_t *child,
                                 ac_result_t *result) {
-  bool failed = result->status == AC_ERROR || result->status == AC_TIMEOUT;
-  if (AC__UNLIKELY(failed) && !(member->flags & IS_BODY) && member->awaiter->flags & KEEPS_GOING) {
+  if (AC__UNLIKELY(ac__is_failure(result)) && !(member->flags & IS_BODY) &&
+      member->awaiter->flags & KEEPS_GOING) {
     report_failure(loop, member, child, result);
     ac__discard(result);
     *result = ac_ok(0);
@@ -204,7 +217,7 @@ static AC__COLD void revive(ac_loop_t *loop, ac_group_t *group) {
 
 static ac_task_t *new_member(ac_loop_t *loop, ac_group_t *group, ac_task_t *task) {
   static const ac__kind_t kind = {
-      .name = "group child", .wake = ac__await_child, .resume = resume_member};
+      .name = "group child", .wake = ac__await_child, .resume = resume_member, .is_plumbing = true};
   ac_task_t *self = &group->fan.task;
   ac__require_same_loop(loop, task);
   if (AC__UNLIKELY(ac__state(self) == AC__ENDED)) revive(loop, group);
@@ -245,6 +258,7 @@ ac_task_t *ac_group_join(ac_group_t *group, ac_task_t *body) {
   ac_task_t *task = (ac_task_t *)group;
   ac_loop_t *loop = ac__require_task(task);
   bool first = !(task->flags & AC__CLAIMED);
+  forget_maker(group);
   if (body && !first) {
     ac_cancel(body);
     ac_group_add(group, body);
@@ -270,6 +284,7 @@ void ac_group_close(ac_group_t *group, ac_cleanup_cb closed, void *data) {
   const ac_loop_t *loop = ac__require_task(task);
   ac_cancel_because(task, AC_REASON_CLOSING);
   if (closed && loop->state != AC__CLOSED) {
+    forget_maker(group);
     ac_detach(ac_defer(ac__outlast(task), closed, data), NULL, NULL);
     return;
   }

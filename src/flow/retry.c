@@ -1,3 +1,6 @@
+/* Trying again after a failure, with pauses that grow. */
+#include <asynccancel/deadline.h>
+
 #include "core/clock.h"
 #include "core/task.h"
 
@@ -35,7 +38,8 @@ static ac_task_t *after_pause(ac_task_t *attempt, int64_t ms) {
                                   .wake = end_pause,
                                   .resume = ac__pass_on,
                                   .interrupt = cut_pause,
-                                  .expire = cut_pause};
+                                  .expire = cut_pause,
+                                  .passes_on = ac__always_passes_on};
   ac_task_t *pause = ac__wrap(attempt, &kind, sizeof *pause);
   if (!pause) return ac__refuse(attempt, AC__NO_MEMORY);
   pause->timer.when = ac__ticks_of_ms(ms);
@@ -46,7 +50,6 @@ static ac_task_t *after_pause(ac_task_t *attempt, int64_t ms) {
 
 typedef struct {
   ac_task_t task;
-  ac_result_t given; /* to the step, and kept while its task runs */
   unsigned attempts_left;
   int64_t delay_ms, max_delay_ms;
 } retry_t;
@@ -67,12 +70,14 @@ static int64_t next_pause_ms(ac_loop_t *loop, retry_t *retry) {
 
 static ac_task_t *attempt_again(ac_loop_t *loop, ac_task_t *task, ac_result_t *last) {
   retry_t *retry = (retry_t *)task;
+  bool pauses = last->status != AC_OK;
+  int64_t pause_ms = pauses ? next_pause_ms(loop, retry) : 0;
+  if (pauses && pause_ms >= ac_time_left_ms(task))
+    return task; /* this error tells more than a timeout */
   retry->attempts_left--;
-  ac_task_t *attempt = ac__run_step(loop, task, task->step, task->data, last);
+  ac_task_t *attempt = ac__run_step(loop, task, last, false);
   if (!attempt) return task;
-  retry->given = *last;
-  if (last->status != AC_OK) attempt = after_pause(attempt, next_pause_ms(loop, retry));
-  return ac__follow(loop, task, attempt);
+  return ac__follow(loop, task, pauses ? after_pause(attempt, pause_ms) : attempt);
 }
 
 static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
@@ -82,28 +87,29 @@ static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
 
 static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result) {
   (void)child;
-  retry_t *retry = (retry_t *)task;
-  ac__discard(&retry->given);
-  bool failed = result->status == AC_ERROR || result->status == AC_TIMEOUT;
-  if (!failed || !retry->attempts_left || task->flags & AC__CANCEL) return task;
-  return attempt_again(loop, task, result);
+  ac__drop_lent(loop, task);
+  bool tries_again = ac__is_failure(result) && ((retry_t *)task)->attempts_left;
+  return tries_again && !(task->flags & AC__CANCEL) ? attempt_again(loop, task, result) : task;
+}
+
+static bool passes_on(const ac_task_t *task, ac_status_t status) {
+  (void)task;
+  return status == AC_OK;
 }
 
 ac_task_t *ac_retry(ac_loop_t *loop, ac_step_cb attempt, void *data,
                     const ac_retry_options_t *options) {
-  static const ac__kind_t kind = {.name = "retry", .start = start, .resume = resume};
+  static const ac__kind_t kind = {
+      .name = "retry", .start = start, .resume = resume, .lends = true, .passes_on = passes_on};
   ac_retry_options_t chosen = options ? *options : (ac_retry_options_t){0};
   if (!attempt || chosen.delay_ms < 0 || chosen.max_delay_ms < 0) {
     return ac_ready(loop, ac_error(UV_EINVAL));
   }
-  retry_t *retry = (retry_t *)ac__new_task(loop, &kind, sizeof *retry, 0);
+  retry_t *retry = (retry_t *)ac__new_stepper(loop, &kind, sizeof *retry, attempt, data);
   if (!retry) return ac__no_memory(loop);
   int64_t delay = chosen.delay_ms ? chosen.delay_ms : DEFAULT_DELAY_MS;
   int64_t max = chosen.max_delay_ms;
   if (!max) max = delay > DEFAULT_MAX_DELAY_MS ? delay : DEFAULT_MAX_DELAY_MS;
-  retry->task.step = attempt;
-  retry->task.data = data;
-  retry->task.child = NULL;
   retry->attempts_left = chosen.attempts ? chosen.attempts : DEFAULT_ATTEMPTS;
   retry->delay_ms = delay < max ? delay : max;
   retry->max_delay_ms = max;

@@ -1,3 +1,4 @@
+/* Starting the children of a fan with slots, and doing without the slots if there is no memory. */
 #include "slots.h"
 
 #include "core/trampoline.h"
@@ -5,7 +6,7 @@
 ac_task_t *ac__start_next(ac_loop_t *loop, ac_task_t *fan, ac_result_t *result) {
   (void)result;
   ac_task_t *child = ac__next_child(fan);
-  if (fan->started < fan->count) ac__enqueue_first(loop, fan);
+  if (fan->started < fan->count) ac__continue_with(loop, fan);
   return child;
 }
 
@@ -24,14 +25,15 @@ ac_task_t *ac__start_many(ac_loop_t *loop, ac_task_t *fan, ac_result_t *result) 
       return ac__start_next(loop, fan, result);
     }
     fan->started++;
+    loop->turn_left--;
     ac__set_flags(child, AC__AWAITED);
     if (is_new && AC__UNLIKELY(ac__begin_leaf(loop, child, result))) ended = child;
   }
-  if (fan->started < fan->count) ac__enqueue_first(loop, fan);
+  if (fan->started < fan->count) ac__continue_with(loop, fan);
   if (AC__UNLIKELY(ended)) {
     ac__set_state(ended, AC__DONE);
     ac__copy_result(&ended->result, result);
-    ac__enqueue_first(loop, ended);
+    ac__continue_with(loop, ended);
   }
   return NULL;
 }

@@ -4,8 +4,18 @@
 
 #include <uv.h>
 
-/* Reads an IPv4 or IPv6 number, the second with or without brackets. Returns 0 or UV_EINVAL. */
+/* Reads an IPv4 or IPv6 number, the second with or without brackets and a zone. Returns 0,
+ * UV_ENODEV for a zone that is unknown, or UV_EINVAL. */
 int ac__parse_address(const char *ip, int port, struct sockaddr_storage *address);
+
+/* That, for an address to bind, which may also be "localhost". */
+int ac__parse_local_address(const char *ip, int port, struct sockaddr_storage *address);
+
+/* 0 if it is neither IPv4 nor IPv6. */
+static inline size_t ac__address_size(const struct sockaddr *address) {
+  if (address->sa_family == AF_INET) return sizeof(struct sockaddr_in);
+  return address->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) : 0;
+}
 
 /* Copies an IPv4 or IPv6 address. Returns 0 or UV_EINVAL. */
 int ac__copy_address(const struct sockaddr *from, struct sockaddr_storage *to);

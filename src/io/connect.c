@@ -1,84 +1,132 @@
-/* Only closing its handle ends a connect, so each attempt owns one until it has succeeded. */
+/* Connecting. Only closing its handle ends a connect, so each attempt owns one until it has
+ * succeeded. */
 #include <string.h>
 
 #include "address.h"
-#include "stream.h"
+#include "transport.h"
 
 enum { STAGGER_MS = 250 }; /* RFC 8305, section 5 */
+enum { LONGEST_PAUSE_MS = 64 };
+
+/* ---- One attempt ---- */
 
 typedef struct {
   ac__closer_t closer;
   ac_stream_t *stream; /* until it is handed out */
+  int error;
+  const char *path; /* NULL for TCP */
+  struct sockaddr_in6 address;
   uv_connect_t request;
-  struct sockaddr_storage address;
-  char path[]; /* empty for TCP */
 } attempt_t;
 
+static void on_closed(ac__closer_t *closer, int error) {
+  (void)error;
+  ac_settle(ac_promise_of(closer), ac_error(((attempt_t *)closer)->error));
+}
+
 static void on_connect(uv_connect_t *request, int status) {
-  attempt_t *attempt = request->data;
+  attempt_t *attempt = AC__CONTAINER(request, attempt_t, request);
   if (status == 0 && !ac__io_is_closed(&attempt->stream->io)) {
-    ac_settle(ac_promise_of(attempt), ac__stream_connected(attempt->stream));
+    ac__stream_connected(attempt->stream);
+    ac_settle(ac_promise_of(attempt), ac_ok_ptr(attempt->stream, ac_io_unref));
     attempt->stream = NULL;
   } else {
-    ac__io_await_close(&attempt->stream->io, &attempt->closer, status ? status : UV_ECANCELED);
+    attempt->error = status ? status : UV_ECANCELED;
+    attempt->closer.closed = on_closed;
+    ac__io_await_close(&attempt->stream->io, &attempt->closer);
   }
 }
 
 static void start(ac_task_t *promise, void *data) {
   attempt_t *attempt = data;
-  attempt->stream = ac__stream_new(ac_task_loop(promise), *attempt->path ? UV_NAMED_PIPE : UV_TCP);
-  if (!attempt->stream) {
-    ac_settle(promise, ac_error(UV_ENOMEM));
+  int error = ac__stream_new(ac_task_loop(promise), attempt->path ? UV_NAMED_PIPE : UV_TCP,
+                             &attempt->stream);
+  if (error) {
+    ac_settle(promise, ac_error(error));
     return;
   }
-  void *handle = attempt->stream->io.handle;
-  attempt->request.data = attempt;
-  if (*attempt->path) {
-    uv_pipe_connect(&attempt->request, handle, attempt->path, on_connect);
+  void *uv = attempt->stream->io.handle->uv;
+  if (attempt->path) {
+    uv_pipe_connect(&attempt->request, uv, attempt->path, on_connect);
     return;
   }
-  int error =
-      uv_tcp_connect(&attempt->request, handle, (struct sockaddr *)&attempt->address, on_connect);
+  error = uv_tcp_connect(&attempt->request, uv, (struct sockaddr *)&attempt->address, on_connect);
   if (error) on_connect(&attempt->request, error);
 }
 
 static void cancel(ac_task_t *promise, void *attempt) {
   (void)promise;
-  ac_io_stop(&((attempt_t *)attempt)->stream->io);
+  ac_io_stop(((attempt_t *)attempt)->stream);
 }
 
 static void release(void *attempt) {
   ac_io_unref(((attempt_t *)attempt)->stream);
 }
 
+/* `address` is copied, and `path` is borrowed. */
 static ac_task_t *attempt_to(ac_loop_t *loop, const struct sockaddr_storage *address,
                              const char *path) {
   static const ac_promise_type_t type = {"connect", start, cancel, release};
-  size_t size = strlen(path) + 1;
-  attempt_t *attempt = ac_promise_alloc(loop, &type, sizeof *attempt + size);
+  attempt_t *attempt = ac_promise_alloc(loop, &type, sizeof *attempt);
   if (!attempt) return ac__failed(loop, UV_ENOMEM);
   attempt->stream = NULL;
-  if (address) attempt->address = *address;
-  memcpy(attempt->path, path, size);
+  attempt->path = path;
+  if (address) memcpy(&attempt->address, address, sizeof attempt->address);
   return ac_promise_of(attempt);
+}
+
+/* ---- A Unix socket whose backlog is full refuses at once, and gives no word of room ---- */
+
+typedef struct {
+  int64_t pause_ms;
+  char path[];
+} dial_t;
+
+static ac_task_t *dial(ac_loop_t *loop, ac_result_t *slept, void *data);
+
+static ac_task_t *pause_if_busy(ac_loop_t *loop, ac_result_t *failure, void *data) {
+  dial_t *self = data;
+  if (failure->error != UV_EAGAIN) return ac__failed(loop, failure->error);
+  if (self->pause_ms < LONGEST_PAUSE_MS) self->pause_ms = 2 * self->pause_ms + 1;
+  return ac_then(ac_sleep_ms(loop, self->pause_ms), dial, self);
+}
+
+static ac_task_t *dial(ac_loop_t *loop, ac_result_t *slept, void *data) {
+  (void)slept;
+  return ac_catch(attempt_to(loop, NULL, ((dial_t *)data)->path), pause_if_busy, data);
 }
 
 ac_task_t *ac_pipe_connect(ac_loop_t *loop, const char *path) {
   int error = ac__check_pipe_path(path);
-  return error ? ac__failed(loop, error) : attempt_to(loop, NULL, path);
+  if (error) return ac__failed(loop, error);
+  size_t size = strlen(path) + 1;
+  dial_t *self = ac_alloc(loop, sizeof *self + size);
+  if (!self) return ac__failed(loop, UV_ENOMEM);
+  self->pause_ms = 0;
+  memcpy(self->path, path, size);
+  return ac_defer(dial(loop, NULL, self), ac_free, self);
 }
 
-/* An address that fails is no news while another may work. A step that has seen it stops its
- * report. */
-static ac_task_t *overlook(ac_loop_t *loop, ac_result_t *failure, void *data) {
-  (void)loop, (void)failure, (void)data;
+/* ---- Several addresses ---- */
+
+/* An answer from the host tells more than a missing route, and that more than a missing family. */
+static int how_telling(int error) {
+  if (!error) return 0;
+  if (error == UV_EAFNOSUPPORT || error == UV_EADDRNOTAVAIL || error == UV_EPROTONOSUPPORT)
+    return 1;
+  if (error == UV_ENETUNREACH || error == UV_EHOSTUNREACH || error == UV_ENETDOWN) return 2;
+  return error == UV_ETIMEDOUT ? 3 : 4;
+}
+
+/* A step that has seen a failure stops its report. */
+static ac_task_t *note_failure(ac_loop_t *loop, ac_result_t *failure, void *best) {
+  (void)loop;
+  if (how_telling(failure->error) > how_telling(*(int *)best)) *(int *)best = failure->error;
   return NULL;
 }
 
-/* The one that is left is news again. */
-static ac_task_t *raise_anew(ac_loop_t *loop, ac_result_t *failure, void *data) {
-  (void)data;
-  return ac__failed(loop, failure->error);
+static ac_task_t *raise_best(ac_loop_t *loop, ac_result_t *failure, void *best) {
+  return ac__failed(loop, *(int *)best ? *(int *)best : failure->error);
 }
 
 /* Moves the first address from `place` on that is not of `family` to `place`, keeping the order. */
@@ -94,18 +142,23 @@ static void bring_other_family(ac_addresses_t *addresses, size_t place, int fami
 static ac_task_t *try_addresses(ac_loop_t *loop, ac_result_t *resolved, void *data) {
   (void)data;
   ac_addresses_t *addresses = resolved->ptr;
-  if (addresses->count == 1) return attempt_to(loop, addresses->at, "");
-  ac_task_t **attempts = ac_alloc(loop, addresses->count * sizeof(ac_task_t *));
+  if (addresses->count == 1) return attempt_to(loop, addresses->at, NULL);
+  struct {
+    int best_error;
+    ac_task_t *at[];
+  } *attempts = ac_alloc(loop, sizeof *attempts + addresses->count * sizeof(ac_task_t *));
   if (!attempts) return ac__failed(loop, UV_ENOMEM);
+  attempts->best_error = 0;
   for (size_t i = 0; i < addresses->count; i++) {
     if (i) bring_other_family(addresses, i, addresses->at[i - 1].ss_family);
-    attempts[i] = ac_catch(attempt_to(loop, &addresses->at[i], ""), overlook, NULL);
+    attempts->at[i] = ac_catch(attempt_to(loop, &addresses->at[i], NULL), note_failure, attempts);
   }
-  ac_task_t *first = ac_any(loop, attempts, addresses->count, STAGGER_MS);
-  ac_free(attempts);
-  return ac_catch(first, raise_anew, NULL);
+  ac_task_t *first = ac_any(loop, attempts->at, addresses->count, STAGGER_MS);
+  return ac_defer(ac_catch(first, raise_best, attempts), ac_free, attempts);
 }
 
 ac_task_t *ac_tcp_connect(ac_loop_t *loop, const char *host, int port) {
+  struct sockaddr_storage number;
+  if (ac__parse_address(host, port, &number) == 0) return attempt_to(loop, &number, NULL);
   return ac_then(ac_resolve(loop, host, port), try_addresses, NULL);
 }

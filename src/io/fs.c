@@ -1,7 +1,10 @@
 /* File operations. Each is one `submit`, and what it comes to depends on the request's type. */
 #include <string.h>
+#include <sys/stat.h>
 
-#include "object.h"
+#include "transport.h"
+
+enum { MOST_AT_ONCE = 256 * 1024 }; /* a larger read would hold up the loop, though it is cached */
 
 typedef struct {
   ac_fs_submit_cb submit;
@@ -16,47 +19,47 @@ typedef struct {
   char path[];
 } fs_t;
 
-static void close_now(uv_file file) {
+/* What ac_fs gives. */
+typedef struct {
   uv_fs_t request;
-  uv_fs_close(NULL, &request, file, NULL);
-}
+  char *names; /* of a readdir */
+} request_t;
 
 static void drop_descriptor(void *descriptor) {
-  close_now((uv_file)(intptr_t)descriptor);
+  ac__close_file((uv_file)(intptr_t)descriptor);
 }
 
-static void drop_request(void *data) {
-  uv_fs_t *request = data;
-  if (request->fs_type == UV_FS_MKSTEMP && request->result > 0) close_now((uv_file)request->result);
-  if (request->fs_type == UV_FS_OPENDIR && request->ptr) {
+void ac_fs_free(void *request) {
+  uv_fs_t *uv = request;
+  if (!uv) return;
+  if (uv->fs_type == UV_FS_MKSTEMP && uv->result > 0) ac__close_file((uv_file)uv->result);
+  if (uv->fs_type == UV_FS_OPENDIR && uv->ptr) {
     uv_fs_t closing;
-    uv_fs_closedir(NULL, &closing, request->ptr, NULL);
+    uv_fs_closedir(NULL, &closing, uv->ptr, NULL);
     uv_fs_req_cleanup(&closing);
   }
-  uv_fs_req_cleanup(request);
+  if (uv->fs_type != UV_FS_READDIR || !((request_t *)request)->names) uv_fs_req_cleanup(uv);
+  ac_free(((request_t *)request)->names);
   ac_free(request);
 }
 
 /* libuv frees a readdir's names through its directory, which may be closed or read again before the
- * value is dropped. So the request gets a copy. */
-typedef struct {
-  uv_dir_t directory;
-  uv_dirent_t entries[];
-} listing_t;
-
-static void drop_listing(void *request) {
-  void *listing = ((uv_fs_t *)request)->ptr;
-  drop_request(request);
-  ac_free(listing);
-}
-
-static bool copy_listing(ac_loop_t *loop, uv_fs_t *request) {
-  size_t size = (size_t)request->result * sizeof(uv_dirent_t);
-  listing_t *listing = ac_alloc(loop, sizeof *listing + size);
-  if (!listing) return false;
-  memcpy(listing->entries, ((uv_dir_t *)request->ptr)->dirents, size);
-  listing->directory = (uv_dir_t){.dirents = listing->entries, .nentries = (size_t)request->result};
-  request->ptr = listing;
+ * value is dropped. So that is done now, and the entries get copies. */
+static bool copy_names(ac_loop_t *loop, request_t *request) {
+  uv_dir_t *directory = request->request.ptr;
+  size_t count = (size_t)request->request.result;
+  size_t size = 0;
+  for (size_t i = 0; i < count; i++) size += strlen(directory->dirents[i].name) + 1;
+  char *name = request->names = ac_alloc(loop, size);
+  if (!name) return false;
+  for (size_t i = 0; i < count; i++, name += size) {
+    size = strlen(directory->dirents[i].name) + 1;
+    memcpy(name, directory->dirents[i].name, size);
+  }
+  uv_fs_req_cleanup(&request->request);
+  request->request.ptr = directory;
+  name = request->names;
+  for (size_t i = 0; i < count; i++, name += strlen(name) + 1) directory->dirents[i].name = name;
   return true;
 }
 
@@ -67,11 +70,10 @@ static ac_result_t value_of(ac_loop_t *loop, fs_t *fs) {
     return ac_ok_ptr((void *)(intptr_t)request->result, drop_descriptor);
   }
   if (fs->data == fs) return ac_ok((int64_t)fs->done);
-  bool lists = request->fs_type == UV_FS_READDIR && request->result > 0;
-  if (lists && !copy_listing(loop, request)) return ac_error(UV_ENOMEM);
-  if (request->fs_type == UV_FS_READDIR && !lists) request->ptr = NULL;
+  if (request->fs_type == UV_FS_READDIR && !copy_names(loop, (request_t *)request))
+    return ac_error(UV_ENOMEM);
   fs->request = NULL;
-  return ac_ok_ptr(request, lists ? drop_listing : drop_request);
+  return ac_ok_ptr(request, ac_fs_free);
 }
 
 static void on_done(uv_fs_t *request);
@@ -85,6 +87,10 @@ static void send_request(ac_task_t *promise, fs_t *fs) {
 static void on_done(uv_fs_t *request) {
   fs_t *fs = request->data;
   ac_task_t *promise = ac_promise_of(fs);
+  if (request->result < 0 && !fs->writes && fs->done) {
+    ac_settle(promise, ac_ok((int64_t)fs->done)); /* the part that was cached has been read */
+    return;
+  }
   if (request->result < 0) {
     ac_settle(promise, ac__counted(ac_error((int)request->result), fs->done));
     return;
@@ -102,8 +108,10 @@ static void on_done(uv_fs_t *request) {
 
 static void start(ac_task_t *promise, void *data) {
   fs_t *fs = data;
-  fs->request = ac_alloc(ac_task_loop(promise), sizeof *fs->request);
-  if (fs->request) {
+  request_t *request = ac_alloc(ac_task_loop(promise), sizeof *request);
+  if (request) {
+    request->names = NULL;
+    fs->request = &request->request;
     send_request(promise, fs);
   } else {
     ac_settle(promise, ac_error(UV_ENOMEM));
@@ -120,7 +128,7 @@ static void cancel(ac_task_t *promise, void *fs) {
 
 static void release(void *data) {
   const fs_t *fs = data;
-  if (fs->request) drop_request(fs->request);
+  if (fs->request) ac_fs_free(fs->request);
 }
 
 /* NULL if there is no memory. */
@@ -158,11 +166,15 @@ ac_task_t *ac_fs_open(ac_loop_t *loop, const char *path, int flags, int mode) {
   return task_of(loop, new_fs(loop, &type, fields, path));
 }
 
+static int64_t offset_of(const fs_t *fs) {
+  return fs->offset < 0 ? -1 : fs->offset + (int64_t)fs->done;
+}
+
 static int submit_transfer(uv_loop_t *uv, uv_fs_t *request, uv_fs_cb done, void *data) {
   const fs_t *fs = data;
   uv_buf_t buffer = ac__buffer(fs->bytes + fs->done, fs->size - fs->done);
-  int64_t offset = fs->offset < 0 ? -1 : fs->offset + (int64_t)fs->done;
-  return (fs->writes ? uv_fs_write : uv_fs_read)(uv, request, fs->file, &buffer, 1, offset, done);
+  return (fs->writes ? uv_fs_write : uv_fs_read)(uv, request, fs->file, &buffer, 1, offset_of(fs),
+                                                 done);
 }
 
 static ac_task_t *transfer(ac_loop_t *loop, const ac_promise_type_t *type, fs_t fields) {
@@ -172,8 +184,29 @@ static ac_task_t *transfer(ac_loop_t *loop, const ac_promise_type_t *type, fs_t 
   return task_of(loop, new_fs(loop, type, fields, ""));
 }
 
+static bool is_regular(uv_file file) {
+  uv_fs_t status;
+  return uv_fs_fstat(NULL, &status, file, NULL) == 0 &&
+         (status.statbuf.st_mode & S_IFMT) == S_IFREG;
+}
+
+/* What is cached is read at once. A file's read is short only at its end, so the rest follows. */
+static void start_read(ac_task_t *promise, void *data) {
+  fs_t *fs = data;
+  ssize_t got = fs->size <= MOST_AT_ONCE ? 1 : UV_EAGAIN;
+  while (got > 0 && fs->done < fs->size) {
+    got = ac__read_cached(fs->file, fs->bytes + fs->done, fs->size - fs->done, offset_of(fs));
+    if (got > 0) fs->done += (size_t)got;
+  }
+  if (got == UV_EAGAIN && (!fs->done || is_regular(fs->file))) {
+    start(promise, fs);
+  } else {
+    ac_settle(promise, ac_ok((int64_t)fs->done));
+  }
+}
+
 ac_task_t *ac_fs_read(ac_loop_t *loop, uv_file file, void *buffer, size_t size, int64_t offset) {
-  static const ac_promise_type_t type = {"file read", start, cancel, release};
+  static const ac_promise_type_t type = {"file read", start_read, cancel, release};
   return transfer(loop, &type,
                   (fs_t){.file = file, .bytes = buffer, .size = size, .offset = offset});
 }
@@ -192,13 +225,13 @@ static int submit_close(uv_loop_t *uv, uv_fs_t *request, uv_fs_cb done, void *fs
 
 static void release_close(void *data) {
   const fs_t *fs = data;
-  if (!fs->request) close_now(fs->file);
+  if (!fs->request) ac__close_file(fs->file);
   release(data);
 }
 
 ac_task_t *ac_fs_close(ac_loop_t *loop, uv_file file) {
   static const ac_promise_type_t type = {"file close", start, NULL, release_close};
   fs_t *fs = new_fs(loop, &type, (fs_t){.submit = submit_close, .file = file}, "");
-  if (!fs) close_now(file);
+  if (!fs) ac__close_file(file);
   return task_of(loop, fs);
 }

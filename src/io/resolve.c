@@ -1,8 +1,9 @@
+/* Looking up a name. */
 #include <stdio.h>
 #include <string.h>
 
 #include "address.h"
-#include "object.h"
+#include "handle/object.h"
 
 typedef struct {
   ac_addresses_t shown;

@@ -1,53 +1,54 @@
-/* libuv restores a signal's default action when its last handle stops, so a handle for each wait
- * would leave gaps in which the signal kills the program. One handle stays on, and counts. */
+/* Catching a signal. libuv restores its default action when the last handle stops, so a handle for
+ * each wait would leave gaps in which the signal kills the program. One handle stays on, and
+ * counts. */
 #include "source.h"
 
 struct ac_signal {
   ac__source_t source;
   size_t caught;
-  uv_signal_t uv;
+  AC__OWN_HANDLE(uv_signal_t) own;
 };
 
-static void serve_waiters(void *object) {
-  ac_signal_t *catcher = object;
-  for (ac__waiter_t *waiter = NULL;
-       catcher->caught && (waiter = ac__first_in_line(&catcher->source.waiters));) {
-    catcher->caught--;
-    ac__serve(waiter, ac_ok(catcher->uv.signum));
-  }
-  ac__source_keep_alive(&catcher->source);
+static size_t watch(void *source, bool is_waiting) {
+  ac_signal_t *catcher = source;
+  ac__keep_loop_alive(&catcher->own.uv, is_waiting);
+  return catcher->caught;
+}
+
+static bool take(void *source, ac__taker_t *taker, ac_result_t *result) {
+  (void)taker;
+  ac_signal_t *catcher = source;
+  catcher->caught--;
+  *result = ac_ok(catcher->own.uv.signum);
+  return true;
 }
 
 static void on_signal(uv_signal_t *uv, int number) {
   (void)number;
-  ac_signal_t *catcher = ac__io_of(uv);
+  ac_signal_t *catcher = ac__owner_of(uv);
   catcher->caught++;
-  serve_waiters(catcher);
+  ac__source_update(&catcher->source);
 }
 
 ac_task_t *ac_signal_wait(ac_signal_t *catcher) {
   static const ac_promise_type_t type = {"signal", ac__source_join, ac__source_leave,
                                          ac__io_release_operation};
-  AC__REQUIRE_OBJECT(catcher);
-  return ac__io_wait(&catcher->source.io, &type);
+  AC__REQUIRE(catcher, AC__IO);
+  return ac__new_waiter(&catcher->source.io.object, &type, sizeof(ac__taker_t));
 }
 
 int ac_signal_open(ac_loop_t *loop, int number, ac_signal_t **catcher) {
+  static const ac__source_type_t type = {{.stop = ac__source_stop}, watch, take};
   if (!catcher) return UV_EINVAL;
   *catcher = NULL;
-  ac_signal_t *made = ac__source_new(loop, sizeof *made, serve_waiters);
+  ac_signal_t *made = ac__source_new(loop, &type, sizeof *made);
   if (!made) return UV_ENOMEM;
-  int error = uv_signal_init(ac_loop_uv(loop), &made->uv);
+  int error = uv_signal_init(ac_loop_uv(loop), &made->own.uv);
   if (error) {
     ac_free(made);
     return error;
   }
-  ac__io_open(&made->source.io, &made->uv);
-  error = uv_signal_start(&made->uv, on_signal, number);
-  if (error) {
-    ac_io_unref(made);
-  } else {
-    *catcher = made;
-  }
-  return error;
+  ac__io_add_handle(&made->source.io, &made->own.handle);
+  ac__io_open(&made->source.io);
+  return ac__io_hand_out(made, uv_signal_start(&made->own.uv, on_signal, number), catcher);
 }

@@ -1,20 +1,22 @@
-/* An item is in one place at a time: with its sender, in the ring, or in a receiver's result.
- * Receivers wait only while the ring is empty, and senders only while it is full. */
+/* A queue of results. An item is in one place at a time: with its sender, in the ring, or in a
+ * receiver's result. A receiver takes it in its own turn. Senders wait only while the ring is full,
+ * so with no capacity a receiver takes from the sender itself. */
 #include <asynccancel/chain.h>
 #include <asynccancel/sync.h>
 
-#include "waiters.h"
+#include "line.h"
 
-/* Inlines the public calls that a hand-off is made of. The build compiles them with this file. */
-#define AC__FLATTEN __attribute__((flatten))
+enum { FIRST_RING = 8, LARGEST_IDLE_RING = 1024 };
 
 struct ac_channel {
-  ac_loop_t *loop;
-  size_t refs;
+  ac__object_t object;
   bool closed;
-  ac__waiter_t senders, receivers;
-  size_t capacity, oldest, count;
-  ac_result_t ring[];
+  ac__line_t senders;
+  ac__takers_t receivers;
+  size_t sender_count;
+  size_t capacity;
+  ac_result_t *ring; /* it grows as needed: `size` is 0 or a power of two */
+  size_t size, oldest, count;
 };
 
 typedef struct {
@@ -22,116 +24,215 @@ typedef struct {
   ac_result_t item;
 } sender_t;
 
-ac_channel_t *ac_channel_new(ac_loop_t *loop, size_t capacity) {
-  if (capacity > PTRDIFF_MAX / sizeof(ac_result_t)) return NULL;
-  ac_channel_t *channel = ac_alloc(loop, sizeof *channel + capacity * sizeof(ac_result_t));
-  if (!channel) return NULL;
-  *channel = (ac_channel_t){.loop = loop, .refs = 1, .capacity = capacity};
-  ac__init_line(&channel->senders);
-  ac__init_line(&channel->receivers);
-  return channel;
+/* ---- The ring ---- */
+
+static ac_result_t *place_of(const ac_channel_t *channel, size_t age) {
+  return &channel->ring[(channel->oldest + age) & (channel->size - 1)];
 }
 
-static void push(ac_channel_t *channel, ac_result_t *item) {
-  size_t place = channel->oldest + channel->count++;
-  channel->ring[place < channel->capacity ? place : place - channel->capacity] = ac_move(item);
+static AC__COLD bool grow(ac_channel_t *channel) {
+  size_t size = channel->size ? 2 * channel->size : FIRST_RING;
+  ac_result_t *ring = ac_alloc(channel->object.loop, size * sizeof *ring);
+  if (!ring) return false;
+  for (size_t i = 0; i < channel->count; i++) ring[i] = *place_of(channel, i);
+  ac_free(channel->ring);
+  channel->ring = ring;
+  channel->size = size;
+  channel->oldest = 0;
+  return true;
+}
+
+/* False if there is no memory. */
+static bool push(ac_channel_t *channel, ac_result_t *item) {
+  if (channel->count == channel->size && !grow(channel)) return false;
+  *place_of(channel, channel->count++) = item->drop ? ac_move(item) : *item;
+  return true;
 }
 
 static ac_result_t pop(ac_channel_t *channel) {
-  const ac_result_t *item = &channel->ring[channel->oldest];
-  if (++channel->oldest == channel->capacity) channel->oldest = 0;
-  channel->count--;
-  return *item;
+  ac_result_t item = *place_of(channel, 0);
+  channel->oldest++;
+  if (!--channel->count && channel->size > LARGEST_IDLE_RING) {
+    ac_free(channel->ring);
+    channel->ring = NULL;
+    channel->size = 0;
+  }
+  return item;
 }
 
-static AC__RARE void free_channel(ac_channel_t *channel) {
+/* ---- Senders ---- */
+
+static void serve_sender(ac_channel_t *channel, sender_t *sender, ac_result_t result) {
+  channel->sender_count--;
+  ac__serve(&sender->waiter, result);
+}
+
+/* The first in line, or NULL. Those that are cancelled, but have yet to be told, leave first. */
+static sender_t *first_sender(ac_channel_t *channel) {
+  while (channel->sender_count) {
+    sender_t *sender = (sender_t *)ac__waiter_at(channel->senders.next);
+    if (!ac_cancel_requested(ac_promise_of(sender))) return sender;
+    serve_sender(channel, sender, ac_cancelled());
+  }
+  return NULL;
+}
+
+/* Moves the items of waiting senders in, until the ring has `most`. */
+static void admit_senders(ac_channel_t *channel, size_t most) {
+  for (sender_t *sender = NULL; channel->count < most && (sender = first_sender(channel));) {
+    serve_sender(channel, sender, push(channel, &sender->item) ? ac_ok(0) : ac_error(UV_ENOMEM));
+  }
+}
+
+/* ---- Receivers ---- */
+
+static void take(ac_task_t *promise, void *data);
+
+/* Offers what there is, and `more` items that are about to come. */
+static void offer(ac_channel_t *channel, size_t more) {
+  if (channel->receivers.next_to_offer == &channel->receivers.line) return;
+  size_t items = channel->closed ? SIZE_MAX : channel->count + channel->sender_count + more;
+  ac__offer_items(&channel->receivers, items, take);
+}
+
+static void take(ac_task_t *promise, void *data) {
+  (void)promise;
+  ac__taker_t *receiver = data;
+  ac_channel_t *channel = receiver->waiter.object;
+  sender_t *sender = NULL;
+  if (!receiver->has_offer) return;
+  if (channel->count) {
+    ac__serve_taker(&channel->receivers, receiver, pop(channel));
+    admit_senders(channel, channel->capacity);
+  } else if ((sender = first_sender(channel))) {
+    ac__serve_taker(&channel->receivers, receiver, ac_move(&sender->item));
+    serve_sender(channel, sender, ac_ok(0));
+  } else if (channel->closed) {
+    ac__serve_taker(&channel->receivers, receiver, ac_error(UV_EOF));
+  } else {
+    ac__withdraw_offers(&channel->receivers);
+  }
+  offer(channel, 0);
+}
+
+/* How many items the ring may have: each receiver that is about to take one makes room for one. */
+static size_t room_with_receivers(const ac_channel_t *channel) {
+  size_t room = channel->capacity + channel->receivers.offers;
+  return room < channel->capacity ? SIZE_MAX : room;
+}
+
+/* ---- The interface ---- */
+
+ac_channel_t *ac_channel_new(ac_loop_t *loop, size_t capacity) {
+  ac_channel_t *channel = ac_alloc(loop, sizeof *channel);
+  if (!channel) return NULL;
+  *channel = (ac_channel_t){.object = {AC__CHANNEL, 1, loop}, .capacity = capacity};
+  ac__ring_init(&channel->senders);
+  ac__init_takers(&channel->receivers);
+  return channel;
+}
+
+ac_channel_t *ac_channel_ref(ac_channel_t *channel) {
+  return ac__ref_object(channel, AC__CHANNEL, __func__);
+}
+
+static AC__COLD void free_channel(ac_channel_t *channel) {
   while (channel->count) {
     ac_result_t item = pop(channel);
     ac_result_clear(&item);
   }
-  ac_free(channel);
+  ac_free(channel->ring);
+  ac__free_object(&channel->object);
 }
 
-void ac_channel_unref(ac_channel_t *channel) {
-  if (channel && --channel->refs == 0) free_channel(channel);
+void(ac_channel_unref)(void *channel) {
+  if (ac__was_last_ref(channel, AC__CHANNEL, __func__)) free_channel(channel);
 }
 
 void ac_channel_close(ac_channel_t *channel) {
+  AC__REQUIRE(channel, AC__CHANNEL);
+  admit_senders(channel, room_with_receivers(channel));
   channel->closed = true;
   ac__serve_all(&channel->senders, ac_error(UV_EPIPE));
-  ac__serve_all(&channel->receivers, ac_error(UV_EOF));
+  channel->sender_count = 0;
+  offer(channel, 0);
 }
 
 int ac_try_send(ac_channel_t *channel, ac_result_t *item) {
+  AC__REQUIRE(channel, AC__CHANNEL);
+  if (!item) return UV_EINVAL;
   if (channel->closed) return UV_EPIPE;
-  ac__waiter_t *receiver = ac__first_in_line(&channel->receivers);
-  if (receiver) {
-    ac__serve(receiver, ac_move(item));
-  } else if (channel->count < channel->capacity) {
-    push(channel, item);
-  } else {
-    return UV_EAGAIN;
-  }
-  return 0;
+  offer(channel, 1);
+  admit_senders(channel, room_with_receivers(channel));
+  if (channel->count >= room_with_receivers(channel)) return UV_EAGAIN;
+  return push(channel, item) ? 0 : UV_ENOMEM;
 }
 
-static AC__FLATTEN void start_send(ac_task_t *promise, void *data) {
+static void start_send(ac_task_t *promise, void *data) {
   sender_t *sender = data;
   ac_channel_t *channel = sender->waiter.object;
-  int error = ac_try_send(channel, &sender->item);
-  if (error == UV_EAGAIN) {
-    ac__join_line(&channel->senders, &sender->waiter);
+  if (channel->closed) {
+    ac_settle(promise, ac_error(UV_EPIPE));
+  } else if (channel->count < channel->capacity) {
+    ac_settle(promise, push(channel, &sender->item) ? ac_ok(0) : ac_error(UV_ENOMEM));
   } else {
-    ac_settle(promise, error ? ac_error(error) : ac_ok(0));
+    channel->sender_count++;
+    ac__join_line(&channel->senders, &sender->waiter);
   }
+  offer(channel, 0);
+}
+
+static void cancel_send(ac_task_t *promise, void *sender) {
+  (void)promise;
+  serve_sender(((sender_t *)sender)->waiter.object, sender, ac_cancelled());
 }
 
 static void release_send(void *data) {
   sender_t *sender = data;
-  ac_result_clear(&sender->item);
+  if (sender->item.drop) ac_result_clear(&sender->item);
   ac_channel_unref(sender->waiter.object);
+}
+
+static ac_task_t *fail_instead(ac_loop_t *loop, ac_result_t *item, void *data) {
+  (void)item, (void)data;
+  return ac__failed(loop, UV_ENOMEM);
 }
 
 extern inline ac_task_t *ac_send(ac_channel_t *channel, ac_result_t item);
 
-AC__FLATTEN ac_task_t *ac_send_fields(ac_channel_t *channel, ac_status_t status, int error,
-                                      int64_t value, ac_cleanup_cb drop) {
-  static const ac_promise_type_t type = {"send", start_send, ac__leave_line, release_send};
-  AC__REQUIRE_OBJECT(channel);
-  ac_result_t item = {status, error, {value}, drop};
-  sender_t *sender =
-      ac__alloc_waiter(channel->loop, &type, sizeof *sender, channel, &channel->refs);
+ac_task_t *ac_send_fields(ac_channel_t *channel, ac_status_t status, int error, int64_t value,
+                          ac_cleanup_cb drop, uint64_t loan) {
+  static const ac_promise_type_t type = {"send", start_send, cancel_send, release_send};
+  ac__require_object(channel, AC__CHANNEL, "ac_send");
+  sender_t *sender = ac__alloc_waiter(&channel->object, &type, sizeof *sender);
   if (!sender) {
-    ac_task_t *failed = ac_ready(channel->loop, ac_error(UV_ENOMEM));
-    return item.drop ? ac_defer(failed, item.drop, item.ptr) : failed;
+    ac_result_t value_only = {AC_OK, 0, {value}, drop, loan};
+    return ac_then(ac_ready(channel->object.loop, value_only), fail_instead, NULL);
   }
-  sender->item = item;
+  sender->item = (ac_result_t){status, error, {value}, drop, loan};
+  if (drop) sender->item = ac_move(&sender->item);
   return ac_promise_of(sender);
 }
 
-static AC__FLATTEN void start_receive(ac_task_t *promise, void *data) {
-  ac__waiter_t *receiver = data;
-  ac_channel_t *channel = receiver->object;
-  sender_t *sender = (sender_t *)ac__first_in_line(&channel->senders);
-  if (channel->count) {
-    ac_settle(promise, pop(channel));
-    if (sender) push(channel, &sender->item);
-  } else if (sender) {
-    ac_settle(promise, ac_move(&sender->item));
-  } else if (channel->closed) {
-    ac_settle(promise, ac_error(UV_EOF));
-  } else {
-    ac__join_line(&channel->receivers, receiver);
-  }
-  if (sender) ac__serve(&sender->waiter, ac_ok(0));
+static void start_receive(ac_task_t *promise, void *receiver) {
+  (void)promise;
+  ac_channel_t *channel = ((ac__waiter_t *)receiver)->object;
+  if (ac__join_takers(&channel->receivers, receiver)) offer(channel, 0);
+}
+
+static void cancel_receive(ac_task_t *promise, void *receiver) {
+  (void)promise;
+  ac_channel_t *channel = ((ac__waiter_t *)receiver)->object;
+  ac__serve_taker(&channel->receivers, receiver, ac_cancelled());
+  offer(channel, 0);
 }
 
 static void release_receive(void *receiver) {
   ac_channel_unref(((ac__waiter_t *)receiver)->object);
 }
 
-AC__FLATTEN ac_task_t *ac_receive(ac_channel_t *channel) {
-  static const ac_promise_type_t type = {"receive", start_receive, ac__leave_line, release_receive};
-  AC__REQUIRE_OBJECT(channel);
-  return ac__new_waiter(channel->loop, &type, channel, &channel->refs);
+ac_task_t *ac_receive(ac_channel_t *channel) {
+  static const ac_promise_type_t type = {"receive", start_receive, cancel_receive, release_receive};
+  AC__REQUIRE(channel, AC__CHANNEL);
+  return ac__new_waiter(&channel->object, &type, sizeof(ac__taker_t));
 }

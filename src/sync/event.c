@@ -1,32 +1,38 @@
+/* A flag that tasks wait for. */
 #include <asynccancel/sync.h>
 
-#include "waiters.h"
+#include "line.h"
 
 struct ac_event {
-  ac_loop_t *loop;
-  size_t refs;
+  ac__object_t object;
   bool is_set;
-  ac__waiter_t line;
+  ac__line_t line;
 };
 
 ac_event_t *ac_event_new(ac_loop_t *loop) {
   ac_event_t *event = ac_alloc(loop, sizeof *event);
   if (!event) return NULL;
-  *event = (ac_event_t){.loop = loop, .refs = 1};
-  ac__init_line(&event->line);
+  *event = (ac_event_t){.object = {AC__EVENT, 1, loop}};
+  ac__ring_init(&event->line);
   return event;
 }
 
-void ac_event_unref(ac_event_t *event) {
-  if (event && --event->refs == 0) ac_free(event);
+ac_event_t *ac_event_ref(ac_event_t *event) {
+  return ac__ref_object(event, AC__EVENT, __func__);
+}
+
+void(ac_event_unref)(void *event) {
+  if (ac__was_last_ref(event, AC__EVENT, __func__)) ac__free_object(event);
 }
 
 void ac_event_set(ac_event_t *event) {
+  AC__REQUIRE(event, AC__EVENT);
   event->is_set = true;
   ac__serve_all(&event->line, ac_ok(0));
 }
 
 void ac_event_reset(ac_event_t *event) {
+  AC__REQUIRE(event, AC__EVENT);
   event->is_set = false;
 }
 
@@ -46,6 +52,6 @@ static void release(void *waiter) {
 
 ac_task_t *ac_event_wait(ac_event_t *event) {
   static const ac_promise_type_t type = {"event", start, ac__leave_line, release};
-  AC__REQUIRE_OBJECT(event);
-  return ac__new_waiter(event->loop, &type, event, &event->refs);
+  AC__REQUIRE(event, AC__EVENT);
+  return ac__new_waiter(&event->object, &type, sizeof(ac__waiter_t));
 }

@@ -1,34 +1,42 @@
-/* A permit that comes back goes straight to the first waiter, so permits are free only while
- * nobody waits, and a newcomer cannot jump the line. */
+/* A number of permits. One that comes back goes straight to the first waiter, so permits are free
+ * only while nobody waits, and a newcomer cannot jump the line. */
+#include <asynccancel/coroutine.h>
 #include <asynccancel/sync.h>
 
-#include "waiters.h"
+#include "line.h"
 
 struct ac_semaphore {
-  ac_loop_t *loop;
-  size_t refs; /* handles, waiters and permits that are out */
+  ac__object_t object; /* a permit that is out has a reference too */
   size_t permits, free_permits;
-  ac__waiter_t line;
+  ac__line_t line;
 };
 
 ac_semaphore_t *ac_semaphore_new(ac_loop_t *loop, size_t permits) {
   ac_semaphore_t *semaphore = ac_alloc(loop, sizeof *semaphore);
   if (!semaphore) return NULL;
-  *semaphore =
-      (ac_semaphore_t){.loop = loop, .refs = 1, .permits = permits, .free_permits = permits};
-  ac__init_line(&semaphore->line);
+  *semaphore = (ac_semaphore_t){{AC__SEMAPHORE, 1, loop}, permits, permits, {0}};
+  ac__ring_init(&semaphore->line);
   return semaphore;
 }
 
-void ac_semaphore_unref(ac_semaphore_t *semaphore) {
-  if (semaphore && --semaphore->refs == 0) ac_free(semaphore);
+ac_semaphore_t *ac_semaphore_ref(ac_semaphore_t *semaphore) {
+  return ac__ref_object(semaphore, AC__SEMAPHORE, __func__);
 }
 
-static void give_back(void *permit) {
+void(ac_semaphore_unref)(void *semaphore) {
+  if (ac__was_last_ref(semaphore, AC__SEMAPHORE, __func__)) ac__free_object(semaphore);
+}
+
+void ac_release(void *permit) {
   ac_semaphore_t *semaphore = permit;
+  if (!semaphore) return;
+  AC__REQUIRE(semaphore, AC__SEMAPHORE);
+  if (semaphore->free_permits == semaphore->permits) {
+    ac__fatal("a permit that was not out was passed to ", __func__);
+  }
   ac__waiter_t *waiter = ac__first_in_line(&semaphore->line);
   if (waiter) {
-    ac__serve(waiter, ac_ok_ptr(semaphore, give_back));
+    ac__serve(waiter, ac_ok_ptr(semaphore, ac_release));
   } else {
     semaphore->free_permits++;
     ac_semaphore_unref(semaphore);
@@ -40,12 +48,15 @@ static void start(ac_task_t *promise, void *data) {
   ac_semaphore_t *semaphore = waiter->object;
   if (semaphore->free_permits) {
     semaphore->free_permits--;
-    semaphore->refs++;
-    ac_settle(promise, ac_ok_ptr(semaphore, give_back));
-  } else if (semaphore->permits) {
-    ac__join_line(&semaphore->line, waiter);
-  } else {
+    ac_settle(promise, ac_ok_ptr(ac_semaphore_ref(semaphore), ac_release));
+  } else if (!semaphore->permits) {
     ac_settle(promise, ac_error(UV_EINVAL));
+  } else if (ac_times_held(promise, semaphore, ac_release) >= semaphore->permits) {
+    ac_report(promise, AC_REPORT_DEADLOCK,
+              "deadlock: it waits for itself, since the tasks that await it hold every permit");
+    ac_settle(promise, ac_error(UV_EBUSY));
+  } else {
+    ac__join_line(&semaphore->line, waiter);
   }
 }
 
@@ -55,6 +66,37 @@ static void release(void *waiter) {
 
 ac_task_t *ac_acquire(ac_semaphore_t *semaphore) {
   static const ac_promise_type_t type = {"semaphore", start, ac__leave_line, release};
-  AC__REQUIRE_OBJECT(semaphore);
-  return ac__new_waiter(semaphore->loop, &type, semaphore, &semaphore->refs);
+  AC__REQUIRE(semaphore, AC__SEMAPHORE);
+  return ac__new_waiter(&semaphore->object, &type, sizeof(ac__waiter_t));
+}
+
+typedef struct {
+  ac_semaphore_t *semaphore;
+  ac_task_t *task; /* until it is awaited */
+} guard_t;
+
+static ac_task_t *hand_over(guard_t *guard) {
+  ac_task_t *task = guard->task;
+  guard->task = NULL;
+  return task;
+}
+
+static ac_task_t *hold_permit(ac_co_t *co, void *state) {
+  guard_t *self = state;
+  AC_BEGIN(co);
+  AC_AWAIT(co, ac_acquire(self->semaphore));
+  AC_RETURN_FROM(co, hand_over(self));
+  AC_FINALLY(co);
+  ac_semaphore_unref(self->semaphore);
+  if (self->task) {
+    ac_cancel_because(self->task, ac_cancel_reason(ac_current(co->loop)));
+    AC_RETURN_FROM(co, hand_over(self));
+  }
+  AC_END(co);
+}
+
+ac_task_t *ac_with_permit(ac_task_t *task, ac_semaphore_t *semaphore) {
+  AC__REQUIRE(semaphore, AC__SEMAPHORE);
+  guard_t guard = {ac_semaphore_ref(semaphore), task};
+  return ac_coroutine(ac_task_loop(task), hold_permit, &guard, sizeof guard);
 }

@@ -73,7 +73,7 @@ Test(close, it_waits_for_an_abandoned_promise) {
   cr_assert(loop_closed && work.releases == 1);
 }
 
-static ac_hook_t resource;
+static ac_resource_t resource;
 
 Test(close, resources_are_closed_after_the_tasks_and_awaited) {
   ac_resource_opened(loop, &resource, note, "resource");
@@ -206,6 +206,39 @@ Test(close, work_that_cannot_run_since_the_handles_were_closed_is_reported_once)
   drain();
   expect_report(AC_REPORT_MISUSE, "closed the library's handles");
   begin_closing();
+  drain();
+  assert_trace("a@0 b@0");
+}
+
+Test(close, tasks_are_cancelled_oldest_first_wherever_their_memory_is) {
+  const char *names[] = {"a", "b", "c", "d"};
+  ac_task_t *holes[] = {ac_spawn(ac_yield(loop)), ac_spawn(ac_yield(loop))};
+  for (int i = 0; i < 4; i++) {
+    if (i >= 2) number_of(holes[i - 2]);
+    ac_task_t *wait = i == 1 ? ac_named(forever(), "of another size") : forever();
+    ac_detach(noted(wait, names[i]), NULL, NULL);
+  }
+  settle_down();
+  begin_closing();
+  drain();
+  assert_trace("a@0 b@0 c@0 d@0");
+}
+
+Test(close, removing_a_resource_as_if_it_were_a_tokens_hook_is_reported_and_does_nothing) {
+  ac_hook_t hook;
+  ac_resource_opened(loop, &hook, ac_resource_closed, &hook);
+  cr_assert_not(ac_hook_remove(&hook));
+  expect_report(AC_REPORT_MISUSE, "that is a resource");
+  begin_closing();
+  drain();
+  cr_assert(loop_closed);
+}
+
+Test(close, hooks_before_the_poll_run_in_order_and_keep_the_loop_alive) {
+  ac_hook_t hooks[3];
+  const char *names[] = {"a", "removed", "b"};
+  for (int i = 0; i < 3; i++) ac_before_poll(loop, &hooks[i], note, (void *)names[i]);
+  cr_assert(ac_hook_remove(&hooks[1]) && uv_loop_alive(&uv));
   drain();
   assert_trace("a@0 b@0");
 }

@@ -165,7 +165,7 @@ Test(ownership, a_bad_argument_fails_after_the_usual_cleanup) {
   cr_assert_eq(error_of(ac_defer(cleaned_in(forever(), 1), NULL, NULL)), UV_EINVAL);
   cr_assert_eq(error_of(ac_named(cleaned_in(forever(), 1), NULL)), UV_EINVAL);
   cr_assert_eq(error_of(ac_with_token(cleaned_in(forever(), 1), NULL)), UV_EINVAL);
-  cr_assert_eq(error_of(AC_GATHER(loop, 2, cleaned_in(forever(), 1))), UV_EINVAL);
+  cr_assert_eq(error_of(AC_GATHER(loop, 4, cleaned_in(forever(), 1))), UV_EINVAL);
   cr_assert_eq(error_of(noted(ac_wait_for(noted(cleaned_in(forever(), 1), "in"), NAN), "out")),
                UV_EINVAL);
   assert_trace("in@10 out@10");

@@ -2,18 +2,55 @@
 
 SUITE(watch);
 
-Test(watch, any_number_are_lent_the_value) {
+Test(watch, any_number_share_the_value_and_keep_it_alive) {
   ac_task_t *task = ac_spawn(owned_after(10, "shared"));
   ac_result_t all = ac_run(AC_GATHER(loop, 0, ac_watch(task), ac_watch(task)));
   const ac_outcomes_t *seen = all.ptr;
-  for (int i = 0; i < 2; i++) {
-    cr_assert(seen->at[i].ptr == ac_outcome(task).ptr && !seen->at[i].drop);
-  }
-  cr_assert_str_eq(ac_run(ac_watch(task)).ptr, "shared");
-  ac_result_clear(&all);
-  assert_trace("");
+  for (int i = 0; i < 2; i++) cr_assert_eq(seen->at[i].ptr, ac_outcome(task).ptr);
+  ac_result_t late = ac_run(ac_watch(task));
   ac_unref(task);
+  ac_result_clear(&all);
+  cr_assert_str_eq(late.ptr, "shared");
+  assert_trace("");
+  ac_result_clear(&late);
   assert_trace("shared@10");
+}
+
+Test(watch, an_owner_that_awaits_the_task_later_does_not_free_the_value_under_a_watcher) {
+  ac_task_t *task = ac_spawn(owned_after(10, "shared"));
+  ac_result_t seen = ac_run(ac_watch(task));
+  assert_ends(ac_then(task, sleep_step, NUMBER(5)), AC_OK, 15);
+  assert_trace("");
+  ac_result_clear(&seen);
+  assert_trace("shared@15");
+}
+
+Test(watch, a_shared_value_can_be_taken_only_by_its_last_holder) {
+  ac_task_t *task = ac_spawn(owned_after(10, "shared"));
+  ac_result_t seen[] = {ac_run(ac_watch(task)), ac_run(ac_watch(task))};
+  cr_assert_null(ac_take(&seen[0]));
+  expect_report(AC_REPORT_MISUSE, "others share that value");
+  ac_unref(task);
+  cr_assert_str_eq(ac_take(&seen[1]), "shared");
+  assert_trace("");
+}
+
+static STEP(hand_on_nested_slot) {
+  const ac_outcomes_t *inner = ((ac_outcomes_t *)result->ptr)->at[0].ptr;
+  return ac_ready(on, inner->at[0]);
+}
+
+Test(watch, a_slot_of_a_shared_gather_is_shared_when_it_is_handed_on) {
+  ac_task_t *task = ac_spawn(AC_GATHER(loop, 0, AC_GATHER(loop, 0, owned_after(10, "slot"))));
+  ac_result_t kept[2];
+  for (int i = 0; i < 2; i++) kept[i] = ac_run(ac_then(ac_watch(task), hand_on_nested_slot, NULL));
+  ac_unref(task);
+  for (int i = 0; i < 2; i++) {
+    assert_trace("");
+    cr_assert_str_eq(kept[i].ptr, "slot");
+    ac_result_clear(&kept[i]);
+  }
+  assert_trace("slot@10");
 }
 
 Test(watch, a_value_that_an_awaiter_owns_is_not_lent) {

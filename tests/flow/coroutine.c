@@ -72,9 +72,9 @@ static ac_task_t *trier(ac_co_t *co, void *state) {
   AC_END(co);
 }
 
-Test(coroutine, try_goes_on_after_a_failure_and_a_value_lives_through_the_next_await) {
+Test(coroutine, try_goes_on_after_a_failure_and_values_are_dropped_at_the_end_newest_first) {
   assert_ends(ac_coroutine(loop, trier, NULL, sizeof(int)), AC_OK, 40);
-  assert_trace("first@40 second@40");
+  assert_trace("second@40 first@40");
   assert_ends(cancelled_at(5, ac_coroutine(loop, trier, NULL, sizeof(int))), AC_CANCELLED, 45);
 }
 

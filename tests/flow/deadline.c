@@ -126,3 +126,24 @@ Test(deadline, each_gets_its_one_try_however_many_there_are) {
   for (int i = 0; i < COUNT; i++) tries[i] = ac_wait_for_ms(ac_yield(loop), 0);
   assert_ends(ac_gather(loop, tries, COUNT, 0), AC_OK, 0);
 }
+
+static STEP(spin_until_no_time_is_left) {
+  for (uint64_t began = uv_hrtime(); ac_time_left_ms(ac_current(on)) > 0;) {
+    cr_assert_lt(uv_hrtime() - began, UINT64_C(30000000000), "it never ran out");
+  }
+  return NULL;
+}
+
+Test(deadline, the_time_left_runs_down_while_a_step_runs) {
+  reopen_loop((ac_loop_options_t){0});
+  number_of(ac_wait_for_ms(ac_call(loop, spin_until_no_time_is_left, NULL), 20));
+}
+
+static STEP(tell_time_left) {
+  return ac_ready(on, ac_ok(ac_time_left_ms(ac_current(on))));
+}
+
+Test(deadline, an_idle_deadline_is_no_budget) {
+  ac_task_t *idle = ac_wait_for_idle_ms(ac_call(loop, tell_time_left, NULL), 300);
+  cr_assert_eq(number_of(ac_wait_for(idle, 5)), 5000);
+}

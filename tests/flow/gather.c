@@ -116,8 +116,14 @@ static ac_task_t *announced(const char *word, ac_task_t *task) {
 
 Test(any, the_first_success_wins_over_earlier_failures) {
   cr_assert_eq(number_of(AC_ANY(loop, 0, fail_after(5, 1), ok_after(20, 2), ok_after(10, 3))), 3);
-  cr_assert_eq(elapsed_ms(), 10);
-  expect_report(AC_REPORT_ERROR, "error 1");
+  cr_assert(elapsed_ms() == 10 && report_count == 0);
+}
+
+Test(any, a_losers_cleanup_that_fails_after_the_success_is_still_reported) {
+  ac_task_t *loser = ac_finally(forever(), fail_step, NUMBER(7));
+  cr_assert_eq(
+      number_of(AC_ANY(loop, 0, fail_after(1, 1), fail_after(2, 2), loser, ok_after(5, 3))), 3);
+  expect_report(AC_REPORT_ERROR, "error 7");
 }
 
 Test(any, if_all_fail_the_earliest_failure_is_the_outcome) {

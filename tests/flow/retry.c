@@ -41,8 +41,14 @@ static STEP(fail_with_cleanup) {
 }
 
 Test(retry, a_cancel_in_the_pause_runs_only_the_next_attempts_cleanups) {
-  assert_ends(ac_wait_for_ms(ac_retry(loop, fail_with_cleanup, NULL, NULL), 10), AC_TIMEOUT, 10);
+  assert_ends(cancelled_at(10, ac_retry(loop, fail_with_cleanup, NULL, NULL)), AC_CANCELLED, 10);
   assert_trace("began@0 cleaned@0 cleaned@10");
+}
+
+Test(retry, a_pause_that_would_outlast_the_deadline_gives_the_last_error_at_once) {
+  ac_retry_options_t slow = {.delay_ms = 5000};
+  cr_assert_eq(error_of(ac_wait_for(ac_retry(loop, fail_with_cleanup, NULL, &slow), 1)), 1);
+  assert_trace("began@0 cleaned@0");
 }
 
 Test(retry, bad_options_are_invalid) {

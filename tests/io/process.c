@@ -158,12 +158,12 @@ Test(poll, a_reader_and_a_writer_share_a_descriptor) {
   close(ends[1]);
 }
 
-Test(poll, an_error_on_the_descriptor_fails_its_waiters) {
+Test(poll, an_error_on_the_descriptor_makes_it_ready_for_its_owner_to_read_the_cause) {
   int ends[2];
   ac_poll_t *poll = NULL;
   cr_assert(pipe(ends) == 0 && ac_poll_open(loop, ends[1], &poll) == 0);
   close(ends[0]);
-  cr_assert_eq(error_of(ac_poll_wait(poll, UV_WRITABLE)), UV_EBADF);
+  for (int i = 0; i < 2; i++) cr_assert_eq(number_of(ac_poll_wait(poll, UV_WRITABLE)), UV_WRITABLE);
   number_of(ac_io_close(poll));
   close(ends[1]);
 }

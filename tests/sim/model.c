@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "sim.h"
 
 enum { MAX_SCOPES = 600, ROOM = 120, MAX_VALUES = 2000 };
@@ -7,7 +9,7 @@ typedef struct value {
 } value_t;
 
 typedef struct {
-  bool seen, reported;
+  bool seen, reported, overcome;
 } failure_t;
 
 static struct {
@@ -128,7 +130,16 @@ ac_result_t draw_result(void) {
 }
 
 const value_t *value_in(const ac_result_t *result) {
-  return result->drop == drop_value ? result->ptr : NULL;
+  bool is_value = (uintptr_t)result->ptr - (uintptr_t)model.values < sizeof model.values;
+  return result->drop && is_value ? result->ptr : NULL;
+}
+
+bool is_dropped(const value_t *value) {
+  return value->dropped;
+}
+
+void overcome(const ac_result_t *failure) {
+  if (failure->error > 0) model.errors[failure->error].overcome = true;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the program */
@@ -150,7 +161,8 @@ void see(const ac_result_t *result) {
 
 void on_report(const ac_report_t *report, void *data) {
   (void)data;
-  REQUIRE(report->kind == AC_REPORT_ERROR, report->message);
+  bool locks_itself_out = report->kind == AC_REPORT_DEADLOCK && strstr(report->task, "semaphore");
+  REQUIRE(report->kind == AC_REPORT_ERROR || locks_itself_out, report->message);
   if (report->error > 0) model.errors[report->error].reported = true;
 }
 
@@ -183,7 +195,7 @@ void check_model_at_end(void) {
     REQUIRE(model.values[i].dropped, "4: every value is dropped");
   }
   for (unsigned i = 1; i < model.error_count && !short_of_memory; i++) {
-    REQUIRE(model.errors[i].seen || model.errors[i].reported,
+    REQUIRE(model.errors[i].seen || model.errors[i].reported || model.errors[i].overcome,
             "14: every error is seen or reported");
   }
 }

@@ -1,6 +1,7 @@
 /* Random tasks. A wait that might never end gets a deadline, so every program ends by itself.
  * NOLINTBEGIN(misc-no-recursion): a tree is built by recursion, to a small depth. */
 #include <asynccancel/coroutine.h>
+#include <stdlib.h>
 
 #include "sim.h"
 
@@ -40,6 +41,7 @@ static ac_task_t *continuation(scope_t *parent, scope_kind_t kind, ac_result_t *
   see(result);
   if (draw(6) == 5) disturb();
   if (!has_room() || draw(4) == 0) return NULL;
+  if (draw(8) == 7) return ac_ready(loop, *result);
   if (draw(4) == 3) ac_result_clear(result);
   if (kind == PLAIN && draw(2)) return build(parent);
   scope_t *scope = open_scope(parent, kind);
@@ -86,18 +88,35 @@ static ac_task_t *round_step(ac_loop_t *on, ac_result_t *result, void *scope) {
   return round ? end_scope_with(round, open_scope(scope, PLAIN)) : NULL;
 }
 
+typedef struct {
+  scope_t *scope;
+  ac_result_t first, second; /* copies of what the two awaits gave */
+} frame_t;
+
+static void require_kept(const ac_result_t *copy) {
+  REQUIRE(!value_in(copy) || !is_dropped(value_in(copy)), "4: a coroutine keeps its values");
+}
+
 static ac_task_t *coroutine(ac_co_t *co, void *state) {
-  scope_t *scope = *(scope_t **)state;
+  frame_t *self = state;
+  scope_t *scope = self->scope;
   see(&co->result);
+  require_kept(&self->first);
+  require_kept(&self->second);
   AC_BEGIN(co);
   while (enter_step(scope), has_room() && draw(3)) {
-    if (draw(2)) {
-      AC_AWAIT(co, build_scoped(scope));
-    } else {
-      AC_TRY(co, build_scoped(scope));
-    }
+    self->first = self->second = ac_ok(0);
+    AC_AWAIT(co, build_scoped(scope));
+    self->first = co->result;
+    AC_TRY(co, build_scoped(scope));
+    self->second = co->result;
+    REQUIRE(co->result.status != AC_CANCELLED || !ac_cancel_requested(ac_current(loop)),
+            "9: its own cancel ends a coroutine's body");
+    if (has_room() && draw(2)) AC_TRY(co, build_scoped(scope));
   }
-  AC_RETURN(co, draw_result());
+  ac_result_t outcome = draw(4) == 3 ? self->first : draw_result();
+  if (outcome.ptr == self->first.ptr) self->first = ac_ok(0);
+  AC_RETURN(co, outcome);
   AC_FINALLY(co);
   enter_cleanup(scope);
   if (has_room() && draw(2)) AC_AWAIT(co, scoped(scope, CLEANUP, build));
@@ -121,7 +140,11 @@ static ac_task_t *build_waiter(void) {
 }
 
 static ac_task_t *build_leaf(scope_t *scope) {
-  switch (draw(8)) {
+  switch (draw(10)) {
+    case 8:
+      return new_select();
+    case 9:
+      return new_feed();
     case 0:
       return ac_yield(loop);
     case 1:
@@ -138,14 +161,39 @@ static ac_task_t *build_leaf(scope_t *scope) {
 
 /* ---- Fans ---- */
 
+typedef struct {
+  size_t count;
+  ac_task_t *children[MAX_CHILDREN];
+} hedge_t;
+
+static void excuse_failures(void *data) {
+  hedge_t *hedge = data;
+  bool succeeded = false;
+  for (size_t i = 0; i < hedge->count; i++)
+    succeeded |= ac_outcome(hedge->children[i]).status == AC_OK;
+  for (size_t i = 0; i < hedge->count; i++) {
+    ac_result_t outcome = ac_outcome(hedge->children[i]);
+    if (succeeded) overcome(&outcome);
+    ac_unref(hedge->children[i]);
+  }
+  free(hedge);
+}
+
+static ac_task_t *build_any(ac_task_t **children, size_t count, int64_t stagger_ms) {
+  hedge_t *hedge = malloc(sizeof *hedge);
+  hedge->count = count;
+  for (size_t i = 0; i < count; i++) hedge->children[i] = ac_ref(children[i]);
+  return ac_defer(ac_any(loop, children, count, stagger_ms), excuse_failures, hedge);
+}
+
 static ac_task_t *build_fan(scope_t *scope) {
   ac_task_t *children[MAX_CHILDREN];
-  unsigned choice = draw(5);
+  unsigned choice = draw(6);
   size_t count = draw(MAX_CHILDREN) + (choice >= 2);
   for (size_t i = 0; i < count; i++) children[i] = build_scoped(scope);
-  if (choice < 2) return ac_gather(loop, children, count, choice ? AC_RETURN_EXCEPTIONS : 0);
-  if (choice == 2) return ac_race(loop, children, count);
-  return ac_any(loop, children, count, choice == 3 ? 0 : draw_ms());
+  if (choice < 3) return ac_gather(loop, children, count, choice); /* no flag, or one of the two */
+  if (choice == 3) return ac_race(loop, children, count);
+  return build_any(children, count, choice == 4 ? 0 : draw_ms());
 }
 
 /* A group's children run from when they are added, whatever becomes of the join. */
@@ -197,7 +245,7 @@ static ac_task_t *build_branch(scope_t *scope) {
     case 15:
       return ac_retry(loop, step, scope, &(ac_retry_options_t){.delay_ms = 2});
     case 16:
-      return ac_coroutine(loop, coroutine, &scope, sizeof(scope_t *));
+      return ac_coroutine(loop, coroutine, &(frame_t){.scope = scope}, sizeof(frame_t));
     case 17:
       return ac_spawn(build(scope));
     default:
@@ -254,10 +302,12 @@ void open_shared_objects(void) {
   shared.event = ac_event_new(loop);
   shared.semaphore = ac_semaphore_new(loop, PERMITS);
   shared.channel = ac_channel_new(loop, draw(3));
+  open_selects();
 }
 
 void disturb_shared_objects(void) {
-  unsigned choice = draw(6);
+  unsigned choice = draw(9);
+  if (choice >= 6) feed_selects();
   if (choice == 0 && shared.event) ac_event_set(shared.event);
   if (choice == 1 && shared.event) ac_event_reset(shared.event);
   if (choice == 2 && shared.channel && draw(4) == 3) ac_channel_close(shared.channel);
@@ -271,4 +321,5 @@ void release_shared_objects(void) {
   ac_event_unref(shared.event);
   ac_semaphore_unref(shared.semaphore);
   ac_channel_unref(shared.channel);
+  close_selects();
 }

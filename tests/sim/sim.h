@@ -82,6 +82,11 @@ ac_result_t new_value(void);
 ac_result_t draw_result(void);
 const struct value *value_in(const ac_result_t *result);
 
+bool is_dropped(const struct value *value);
+
+/* An ac_any that succeeded need not report `failure`. */
+void overcome(const ac_result_t *failure);
+
 /* The program was given `result`. */
 void see(const ac_result_t *result);
 void on_report(const ac_report_t *report, void *data);
@@ -93,6 +98,14 @@ ac_task_t *new_operation(scope_t *scope);
 bool settle_an_operation(void);
 void check_requests_have_arrived(void);
 void check_operations_at_end(void);
+
+/* ---- select.c: races of receives, which must lose no item ---- */
+
+void open_selects(void);
+ac_task_t *new_select(void);
+ac_task_t *new_feed(void);
+void feed_selects(void);
+void close_selects(void);
 
 /* ---- program.c ---- */
 

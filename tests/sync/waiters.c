@@ -1,3 +1,5 @@
+#include <signal.h>
+
 #include "support/parts.h"
 
 SUITE(event);
@@ -108,7 +110,6 @@ Test(channel, try_send_moves_the_item_only_if_it_succeeds_and_what_is_left_is_dr
   ac_channel_unref(channel);
   drain();
   assert_trace("unsent@0 left@0");
-  cr_assert_null(ac_channel_new(loop, SIZE_MAX));
 }
 
 static STEP(send_step) {
@@ -214,4 +215,64 @@ Test(wake_up, a_cancel_at_any_turn_around_it_loses_nothing_and_strands_nobody) {
   for (int kind = 0; kind < KINDS; kind++) {
     for (int order = 0; order < 10; order++) try_order(kind, order / 2, order % 2);
   }
+}
+
+Test(channel, one_with_no_limit_grows_and_keeps_the_order) {
+  ac_channel_t *channel = ac_channel_new(loop, AC_NO_LIMIT);
+  for (int64_t sent = 0, got = 0; got < 5000; got++) {
+    for (int i = 0; i < 3 && sent < 5000; i++)
+      cr_assert_eq(ac_try_send(channel, &(ac_result_t){.num = sent++}), 0);
+    cr_assert_eq(number_of(ac_receive(channel)), got);
+  }
+  ac_channel_unref(channel);
+}
+
+Test(channel, a_second_handle_keeps_it_for_a_step) {
+  ac_channel_t *channel = ac_channel_new(loop, 1);
+  ac_task_t *send = ac_then(ac_sleep_ms(loop, 1), send_step, channel);
+  send = ac_defer(send, ac_channel_unref, ac_channel_ref(channel));
+  ac_channel_unref(channel);
+  assert_ends(send, AC_OK, 1);
+}
+
+Test(channel, a_use_after_the_last_release_aborts_in_debug_mode, .signal = SIGABRT) {
+  reopen_loop((ac_loop_options_t){.debug = true});
+  ac_channel_t *channel = ac_channel_new(loop, 1);
+  ac_channel_unref(channel);
+  ac_channel_t *takes_its_place = ac_channel_new(loop, 1);
+  ac_channel_close(channel);
+  ac_channel_unref(takes_its_place);
+}
+
+Test(channel, releasing_it_as_an_io_object_aborts, .signal = SIGABRT) {
+  ac_run(ac_defer(ac_yield(loop), ac_io_unref, ac_channel_new(loop, 1)));
+}
+
+Test(channel, a_null_one_aborts, .signal = SIGABRT) {
+  ac_try_send(NULL, &(ac_result_t){0});
+}
+
+Test(event, a_null_one_aborts, .signal = SIGABRT) {
+  ac_event_set(NULL);
+}
+
+Test(semaphore, with_permit_holds_one_until_its_task_has_ended_and_passes_on_the_outcome) {
+  ac_semaphore_t *lock = ac_semaphore_new(loop, 1);
+  ac_task_t *holder = ac_spawn(ac_with_permit(cleaned_in(ok_after(10, 7), 5), lock));
+  ac_task_t *never = noted(ac_call(loop, note_step, "began"), "cleaned");
+  assert_ends(ac_wait_for_ms(ac_with_permit(never, lock), 1), AC_TIMEOUT, 1);
+  ac_detach(ac_with_permit(ac_named(fail_after(1, 5), "inside"), lock), NULL, NULL);
+  assert_ends(ac_with_permit(ac_yield(loop), lock), AC_OK, 16);
+  cr_assert_eq(number_of(holder), 7);
+  expect_report(AC_REPORT_ERROR, "inside: returned: nobody handled: error 5");
+  assert_trace("cleaned@1");
+  ac_semaphore_unref(lock);
+}
+
+Test(semaphore, a_permit_that_was_taken_goes_back_with_ac_release) {
+  ac_semaphore_t *lock = ac_semaphore_new(loop, 1);
+  ac_result_t got = ac_run(ac_acquire(lock));
+  at_ms(5, ac_release, ac_take(&got));
+  assert_ends(ac_acquire(lock), AC_OK, 5);
+  ac_semaphore_unref(lock);
 }

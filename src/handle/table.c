@@ -1,0 +1,87 @@
+/* The table of handles that the program can name. A libuv callback does not say which ac_loop_t it
+ * is for, so there is one for the process, under a lock. Handles of ours do not need it to find
+ * their owners, so a server that wraps none never takes the lock. */
+#include <stdlib.h>
+
+#include "base/fatal.h"
+#include "handle.h"
+
+enum { FIRST_BUCKETS = 64 };
+
+static ac__handle_t *first_buckets[FIRST_BUCKETS];
+static ac__handle_t **buckets = first_buckets;
+static size_t bucket_count = FIRST_BUCKETS, handle_count;
+static uv_mutex_t mutex;
+
+static void make_mutex(void) {
+  if (uv_mutex_init(&mutex) != 0) ac__fatal("cannot make ", "a mutex");
+}
+
+static void lock(void) {
+  static uv_once_t once = UV_ONCE_INIT;
+  uv_once(&once, make_mutex);
+  uv_mutex_lock(&mutex);
+}
+
+/* Where `uv` is, or would go. */
+static ac__handle_t **place_of(const void *uv) {
+  uint64_t hash = (uintptr_t)uv * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+  ac__handle_t **place = &buckets[hash & (bucket_count - 1)];
+  while (*place && (*place)->uv != uv) place = &(*place)->next;
+  return place;
+}
+
+static void insert(ac__handle_t *handle) {
+  handle->next = NULL;
+  *place_of(handle->uv) = handle;
+}
+
+static void move_to(ac__handle_t **empty, size_t count) {
+  ac__handle_t **old = buckets;
+  size_t old_count = bucket_count;
+  buckets = empty;
+  bucket_count = count;
+  for (size_t i = 0; i < old_count; i++) {
+    for (ac__handle_t *handle = NULL; (handle = old[i]); insert(handle)) old[i] = handle->next;
+  }
+  if (old != first_buckets) free(old);
+}
+
+static bool list(ac__handle_t *handle) {
+  lock();
+  handle->is_listed = !*place_of(handle->uv);
+  if (handle->is_listed) {
+    insert(handle);
+    /* With no memory to grow, it is only slower. */
+    void *larger = ++handle_count > bucket_count ? calloc(4 * bucket_count, sizeof(void *)) : NULL;
+    if (larger) move_to(larger, 4 * bucket_count);
+  }
+  uv_mutex_unlock(&mutex);
+  return handle->is_listed;
+}
+
+void ac__list_handle(ac__handle_t *handle) {
+  if (!handle->is_listed) list(handle);
+}
+
+int ac__wrap_handle(ac__handle_t *handle, void *owner, uv_handle_t *uv, uv_close_cb closed) {
+  *handle =
+      (ac__handle_t){.uv = uv, .owner = owner, .closed_for_program = closed, .is_wrapped = true};
+  return list(handle) ? 0 : UV_EBUSY;
+}
+
+void ac__unlist_handle(ac__handle_t *handle) {
+  if (!handle->is_listed) return;
+  handle->is_listed = false;
+  lock();
+  *place_of(handle->uv) = handle->next;
+  if (!--handle_count && buckets != first_buckets) move_to(first_buckets, FIRST_BUCKETS);
+  uv_mutex_unlock(&mutex);
+}
+
+ac__handle_t *ac__find_wrapped(const void *uv) {
+  lock();
+  ac__handle_t *handle = *place_of(uv);
+  uv_mutex_unlock(&mutex);
+  return handle;
+}

@@ -1,0 +1,116 @@
+/* A file is read and written on the thread pool, through buffers of its own, so a cancel has
+ * nothing to wait for. What the system has cached is read at once. */
+#include "file.h"
+
+#include "transport.h"
+
+enum { PIECE = 64 * 1024, FIRST_OWN_DESCRIPTOR = 3 };
+
+typedef struct {
+  uv_file descriptor;
+  enum { IDLE, READING, WRITING } doing; /* one at a time, since they share the position */
+  ac__box_t *read, *unwritten;
+  int read_error, write_error;
+  bool is_closing;
+  uv_fs_t request;
+} file_t;
+
+static ac_loop_t *loop_of(file_t *file) {
+  return ac__loop_of_stream(ac__stream_of(file));
+}
+
+static void close_file(void *data, bool is_whole) {
+  (void)is_whole;
+  file_t *file = data;
+  file->is_closing = true;
+  if (file->doing == READING) uv_cancel((uv_req_t *)&file->request);
+  if (file->doing != IDLE) return;
+  ac__box_clear(&file->read);
+  ac__box_clear(&file->unwritten);
+  if (file->descriptor >= FIRST_OWN_DESCRIPTOR) ac__close_file(file->descriptor);
+  ac_transport_closed(file);
+}
+
+static void on_done(uv_fs_t *request);
+
+static void write_rest(file_t *file) {
+  uv_buf_t rest = ac__buffer(file->unwritten->bytes.data, file->unwritten->bytes.size);
+  file->doing = WRITING;
+  uv_fs_write(ac_loop_uv(loop_of(file)), &file->request, file->descriptor, &rest, 1, -1, on_done);
+}
+
+static void on_done(uv_fs_t *request) {
+  file_t *file = AC__CONTAINER(request, file_t, request);
+  ssize_t size = request->result;
+  uv_fs_req_cleanup(request);
+  if (file->doing == READING) {
+    if (size <= 0) file->read_error = size ? (int)size : UV_EOF;
+    if (size > 0) file->read->bytes.size = (size_t)size;
+    ac__box_consume(&file->read, 0);
+  } else {
+    if (size <= 0) file->write_error = size ? (int)size : UV_EIO;
+    ac__box_consume(&file->unwritten, size > 0 ? (size_t)size : file->unwritten->bytes.size);
+  }
+  file->doing = IDLE;
+  if (file->unwritten) {
+    write_rest(file);
+  } else if (file->is_closing) {
+    close_file(file, true);
+  } else {
+    ac_transport_ready(file, UV_READABLE | UV_WRITABLE);
+  }
+}
+
+static ssize_t read_file(void *data, void *buffer, size_t size) {
+  file_t *file = data;
+  if (file->doing != IDLE) return UV_EAGAIN;
+  if (file->read) return (ssize_t)ac__box_take(&file->read, buffer, size);
+  if (file->read_error) return file->read_error == UV_EOF ? 0 : file->read_error;
+  ssize_t got =
+      ac__read_cached(file->descriptor, buffer, ac__smaller(AC__BYTES_IN_A_TURN, size), -1);
+  if (got != UV_EAGAIN) return got;
+  uv_buf_t room = ac__box_room(loop_of(file), &file->read, PIECE, PIECE);
+  if (!room.len) return UV_ENOMEM;
+  file->doing = READING;
+  uv_fs_read(ac_loop_uv(loop_of(file)), &file->request, file->descriptor, &room, 1, -1, on_done);
+  return UV_EAGAIN;
+}
+
+static int flush_file(void *data) {
+  const file_t *file = data;
+  return file->unwritten ? UV_EAGAIN : file->write_error;
+}
+
+static ssize_t write_file(void *data, const uv_buf_t *buffers, size_t count, unsigned flags) {
+  (void)flags;
+  file_t *file = data;
+  if (file->write_error) return file->write_error;
+  if (file->doing != IDLE) return UV_EAGAIN;
+  ssize_t taken = ac__box_gather(loop_of(file), &file->unwritten, buffers, count, PIECE);
+  if (taken > 0) write_rest(file);
+  return taken;
+}
+
+static const ac__native_t native = {.transport = {.read = read_file,
+                                                  .write = write_file,
+                                                  .end = flush_file,
+                                                  .close = close_file,
+                                                  .flush = flush_file}};
+
+uv_file ac__file_to_send(const ac_stream_t *stream) {
+  const file_t *file = (const void *)stream->data;
+  return ac__native(stream) == &native && file->doing == IDLE && !file->read ? file->descriptor
+                                                                             : -1;
+}
+
+int ac__stream_on_file(ac_loop_t *loop, uv_file descriptor, uint64_t size, ac_stream_t **stream) {
+  file_t *file = ac__native_new(loop, &native, sizeof *file);
+  if (!file) return UV_ENOMEM;
+  file->descriptor = descriptor;
+  *stream = ac__stream_of(file);
+  (*stream)->keeps_input = true;
+  uint8_t *doublings = &(*stream)->read_doublings; /* so that the first read gets it all */
+  while (*doublings < AC__MAX_DOUBLINGS && (uint64_t)AC__SMALLEST_BOX << *doublings < size)
+    ++*doublings;
+  return 0;
+}

@@ -1,0 +1,132 @@
+/* Starting a process: finding its program, and setting up its descriptors. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "process.h"
+#include "transport.h"
+
+#ifndef _WIN32
+#include <sys/stat.h>
+#include <unistd.h>
+#endif
+
+enum { DEFAULT_GRACE_MS = 2000, LONGEST_PATH = 4096 };
+
+/* On Unix, libuv looks only on the child's PATH. Returns the file to run, which may be in `found`.
+ */
+static const char *find_program(const ac_process_options_t *options, char found[LONGEST_PATH]) {
+  const char *name = options->args[0];
+#ifndef _WIN32
+  const char *const *entry = options->env;
+  while (entry && *entry && strncmp(*entry, "PATH=", strlen("PATH=")) != 0) entry++;
+  const char *path = entry && !*entry && !strchr(name, '/') ? getenv("PATH") : NULL;
+  for (size_t length = 0; path && *path; path += length + (path[length] == ':')) {
+    length = strcspn(path, ":");
+    struct stat status;
+    bool fits =
+        length && snprintf(found, LONGEST_PATH, "%.*s/%s", (int)length, path, name) < LONGEST_PATH;
+    if (fits && stat(found, &status) == 0 && S_ISREG(status.st_mode) && access(found, X_OK) == 0)
+      return found;
+  }
+#endif
+  (void)found;
+  return name;
+}
+
+/* UV_CREATE_PIPE would be a socket, which a child cannot open as /dev/stdin. */
+static int make_pipe(ac_process_t *process, int number, uv_file *childs_end) {
+  uv_file ends[2];
+  bool is_input = number == 0;
+  int error = uv_pipe(ends, is_input ? 0 : UV_NONBLOCK_PIPE, is_input ? UV_NONBLOCK_PIPE : 0);
+  if (error) return error;
+  *childs_end = ends[!is_input];
+  error = ac__stream_on(process->io.object.loop, ends[is_input], UV_NAMED_PIPE, true,
+                        &process->pipes[number]);
+  if (error) {
+    ac__close_file(ends[is_input]);
+  } else {
+    process->pipes[number]->io.is_lent = true;
+  }
+  return error;
+}
+
+static bool is_valid(const ac_process_options_t *options, int number) {
+  ac_stdio_t stdio = options->stdio[number];
+  if (stdio.kind == AC_STDIO_SHARED) return true;
+  if (options->pipe[number] || stdio.kind > AC_STDIO_SAME_AS) return false;
+  if (stdio.kind != AC_STDIO_SAME_AS)
+    return stdio.kind == AC_STDIO_NOWHERE || stdio.descriptor >= 0;
+  return stdio.descriptor >= 0 && stdio.descriptor < AC__PIPES &&
+         options->stdio[stdio.descriptor].kind != AC_STDIO_SAME_AS;
+}
+
+static uv_stdio_container_t container_of(const ac_process_options_t *options,
+                                         const uv_file childs_ends[AC__PIPES], int number) {
+  if (options->stdio[number].kind == AC_STDIO_SAME_AS) number = options->stdio[number].descriptor;
+  ac_stdio_t stdio = options->stdio[number];
+  uv_file file = options->pipe[number]         ? childs_ends[number]
+                 : stdio.kind == AC_STDIO_FILE ? stdio.descriptor
+                                               : number;
+  return (uv_stdio_container_t){.flags = stdio.kind == AC_STDIO_NOWHERE ? UV_IGNORE : UV_INHERIT_FD,
+                                .data.fd = file};
+}
+
+static void find_handle(uv_handle_t *handle, void *sought) {
+  if (handle == *(uv_handle_t **)sought) *(uv_handle_t **)sought = NULL;
+}
+
+/* After a failed spawn the handle may need closing or may not, by libuv's version and the cause. */
+static bool is_listed(uv_loop_t *uv, uv_process_t *handle) {
+  void *sought = handle;
+  uv_walk(uv, find_handle, &sought);
+  return !sought;
+}
+
+static int spawn(ac_process_t *made, const ac_process_options_t *options,
+                 const uv_file childs_ends[AC__PIPES]) {
+  char found[LONGEST_PATH];
+  uv_stdio_container_t stdio[AC__PIPES];
+  for (int i = 0; i < AC__PIPES; i++) stdio[i] = container_of(options, childs_ends, i);
+  uv_process_options_t how = {.exit_cb = ac__on_process_exit,
+                              .file = find_program(options, found),
+                              .args = (char **)options->args,
+                              .env = (char **)options->env,
+                              .cwd = options->cwd,
+                              .flags = options->own_group ? UV_PROCESS_DETACHED : 0,
+                              .stdio_count = AC__PIPES,
+                              .stdio = stdio};
+  return uv_spawn(ac_loop_uv(made->io.object.loop), &made->own.uv, &how);
+}
+
+int ac_process_spawn(ac_loop_t *loop, const ac_process_options_t *options, ac_process_t **process) {
+  if (process) *process = NULL;
+  if (!process || !options || !options->args || !options->args[0]) return UV_EINVAL;
+  for (int i = 0; i < AC__PIPES; i++) {
+    if (!is_valid(options, i)) return UV_EINVAL;
+  }
+  ac_process_t *made = ac__io_new(loop, &ac__process_type, sizeof *made);
+  if (!made) return UV_ENOMEM;
+  uv_file childs_ends[AC__PIPES] = {-1, -1, -1};
+  int error = 0;
+  for (int i = 0; i < AC__PIPES && !error; i++)
+    error = options->pipe[i] ? make_pipe(made, i, &childs_ends[i]) : 0;
+  if (!error) error = spawn(made, options, childs_ends);
+  for (int i = 0; i < AC__PIPES; i++) {
+    if (childs_ends[i] >= 0) ac__close_file(childs_ends[i]);
+  }
+  if (error && !is_listed(ac_loop_uv(loop), &made->own.uv)) {
+    ac__process_type.destroy(&made->io);
+    ac_free(made);
+    return error;
+  }
+  ac__ring_init(&made->waiters);
+  made->is_running = !error;
+  made->group_lives = options->own_group && !error;
+  made->grace_ms = options->grace_ms ? options->grace_ms : DEFAULT_GRACE_MS;
+  uv_timer_init(ac_loop_uv(loop), &made->timer.uv);
+  ac__io_add_handle(&made->io, &made->own.handle);
+  ac__io_add_handle(&made->io, &made->timer.handle);
+  ac__io_open(&made->io);
+  return ac__io_hand_out(made, error, process);
+}

@@ -1,0 +1,37 @@
+/* Streams on libuv's handles. unix/ and win/ each have these functions, and ac_stream_wrap. */
+#ifndef AC_IO_TRANSPORT_H
+#define AC_IO_TRANSPORT_H
+
+#include "stream/stream.h"
+
+/* A stream with a new UV_TCP or UV_NAMED_PIPE handle, to connect. Returns 0 or a libuv code. */
+int ac__stream_new(ac_loop_t *loop, uv_handle_type type, ac_stream_t **stream);
+
+/* For such a stream, once its handle has been connected. */
+void ac__stream_connected(ac_stream_t *stream);
+
+/* A stream on a descriptor that can be polled, which it takes over unless it fails. One that
+ * `is_private` is non-blocking, and nobody else has it. Returns 0 or a libuv code. */
+int ac__stream_on(ac_loop_t *loop, uv_file descriptor, uv_handle_type type, bool is_private,
+                  ac_stream_t **stream);
+
+/* The type of handle for a descriptor: UV_FILE if it cannot be polled. */
+uv_handle_type ac__type_of_descriptor(uv_file descriptor);
+
+/* Reads what the system has cached, at `offset` or -1. Returns how many bytes, or UV_EAGAIN if it
+ * would have to wait, or cannot tell. */
+ssize_t ac__read_cached(uv_file file, void *buffer, size_t size, int64_t offset);
+
+/* Returns 0 if a handle of the program's can become an object on `loop`, and else a libuv code. */
+static inline int ac__check_wrap(const ac_loop_t *loop, const uv_stream_t *uv) {
+  if (!uv || uv->loop != ac_loop_uv(loop) || uv_is_closing((const uv_handle_t *)uv))
+    return UV_EINVAL;
+  return uv_is_active((const uv_handle_t *)uv) ? UV_EBUSY : 0;
+}
+
+static inline void ac__close_file(uv_file file) {
+  uv_fs_t request;
+  uv_fs_close(NULL, &request, file, NULL);
+}
+
+#endif

@@ -1,0 +1,159 @@
+/* The system calls that move a descriptor's bytes. None blocks, and none raises SIGPIPE. */
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for preadv2 */
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "descriptor.h"
+
+static ssize_t outcome_of(ssize_t returned) {
+  if (returned >= 0) return returned;
+  if (errno == EINTR || errno == ENOBUFS) return UV_EAGAIN;
+  /* macOS says so of a socket that is being torn down. */
+  return errno == EPROTOTYPE ? UV_ECONNRESET : uv_translate_sys_error(errno);
+}
+
+void ac__block_sigpipe(sigset_t *before) {
+  sigset_t only_pipe;
+  sigemptyset(&only_pipe);
+  sigaddset(&only_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &only_pipe, before);
+}
+
+void ac__unblock_sigpipe(const sigset_t *before, bool may_have_raised) {
+  if (sigismember(before, SIGPIPE)) return;
+  sigset_t signals;
+  if (may_have_raised && sigpending(&signals) == 0 && sigismember(&signals, SIGPIPE)) {
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    sigwait(&signals, &(int){0});
+  }
+  pthread_sigmask(SIG_SETMASK, before, NULL);
+}
+
+/* O_NONBLOCK belongs to all who share a pipe or a terminal, and any spawn clears it. So one that
+ * could not be reopened has it set for just this call. */
+static ssize_t call_on_pipe(const ac__descriptor_t *self,
+                            ssize_t (*call)(int, const struct iovec *, int),
+                            const uv_buf_t *buffers, size_t count) {
+  int fd = self->reopened >= 0 ? self->reopened : self->watch.fd;
+  int flags = self->is_private || self->reopened >= 0 ? O_NONBLOCK : fcntl(fd, F_GETFL);
+  if (!(flags & O_NONBLOCK)) fcntl(fd, F_SETFL, flags | O_NONBLOCK);
+  ssize_t done = outcome_of(call(fd, (const struct iovec *)buffers, (int)count));
+  if (!(flags & O_NONBLOCK)) fcntl(fd, F_SETFL, flags);
+  return done;
+}
+
+ssize_t ac__descriptor_read(void *data, void *buffer, size_t size) {
+  ac__descriptor_t *self = data;
+  if (self->read_error) return self->read_error;
+  if (!self->may_be_readable) return UV_EAGAIN;
+  if (ac__is_gone(self)) return UV_EBADF;
+  ssize_t got = self->is_socket ? outcome_of(recv(self->watch.fd, buffer, size, MSG_DONTWAIT))
+                                : call_on_pipe(self, readv, &(uv_buf_t){buffer, size}, 1);
+  self->may_be_readable = got == (ssize_t)size; /* else the poll will say */
+  return got;
+}
+
+static ssize_t send_to_socket(const ac__descriptor_t *self, const uv_buf_t *buffers, size_t count,
+                              unsigned flags) {
+  int how = MSG_DONTWAIT | MSG_NOSIGNAL;
+#ifdef MSG_MORE
+  if (flags & AC_WRITE_MORE && self->is_tcp) how |= MSG_MORE;
+#endif
+  (void)flags;
+  if (count == 1) return outcome_of(send(self->watch.fd, buffers->base, buffers->len, how));
+  struct msghdr message = {.msg_iov = (struct iovec *)buffers, .msg_iovlen = (uint8_t)count};
+  return outcome_of(sendmsg(self->watch.fd, &message, how));
+}
+
+void ac__note_write(ac__descriptor_t *self, bool was_short) {
+  self->backlog = 0;
+  if (was_short || self->mid_message) ac__sample_backlog(self);
+  self->wrote_ms = (uint32_t)uv_now(ac_loop_uv(ac__loop_of_stream(ac__stream_of(self))));
+}
+
+ssize_t ac__descriptor_write(void *data, const uv_buf_t *buffers, size_t count, unsigned flags) {
+  ac__descriptor_t *self = data;
+  if (ac__is_gone(self)) return UV_EBADF;
+  const uv_stream_t *uv = self->is_detached ? NULL : (uv_stream_t *)self->handle.uv;
+  if (uv && !uv_is_writable(uv)) return UV_EPIPE;
+  bool program_is_writing = uv && uv_stream_get_write_queue_size(uv);
+  if (program_is_writing && self->mid_message) return UV_EBUSY;
+  if (self->write_error) return self->write_error;
+  if (program_is_writing || self->is_full) {
+    self->is_full = false;
+    return UV_EAGAIN;
+  }
+  size_t size = 0;
+  for (size_t i = 0; i < count; i++) size += buffers[i].len;
+  ssize_t sent = 0;
+  if (self->is_socket) {
+    sent = send_to_socket(self, buffers, count, flags);
+  } else {
+    sigset_t before;
+    ac__block_sigpipe(&before);
+    sent = call_on_pipe(self, writev, buffers, count);
+    ac__unblock_sigpipe(&before, sent != (ssize_t)size);
+  }
+  if (sent == UV_EAGAIN && !self->backlog) ac__sample_backlog(self);
+  if (sent <= 0) return sent;
+  self->is_full = (size_t)sent < size;
+  ac__note_write(self, self->is_full);
+  self->mid_message = self->is_full;
+  return sent;
+}
+
+void ac__descriptor_push(void *data) {
+  const ac__descriptor_t *self = data;
+#ifdef MSG_MORE
+  /* Unlike TCP_NODELAY, this leaves Nagle's setting alone. */
+  if (self->is_tcp && !ac__is_gone(self))
+    setsockopt(self->watch.fd, IPPROTO_TCP, TCP_CORK, &(int){0}, sizeof(int));
+#endif
+  (void)self;
+}
+
+/* A pipe has no half to close. Its number must stay valid for the handle, so it is given to another
+ * file. */
+static int end_pipe(ac__descriptor_t *self) {
+  if (self->reopened >= 0) close(self->reopened);
+  self->reopened = -1;
+  int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
+  if (nothing < 0) return uv_translate_sys_error(errno);
+  ac__watch(self->poller, &self->watch, 0);
+  int flags = fcntl(self->watch.fd, F_GETFD);
+  int error = (int)outcome_of(
+      dup2(nothing, self->watch.fd) < 0 ? -1 : fcntl(self->watch.fd, F_SETFD, flags));
+  close(nothing);
+  return error;
+}
+
+int ac__descriptor_end(void *data) {
+  ac__descriptor_t *self = data;
+  if (ac__is_gone(self)) return UV_EBADF;
+  if (!self->is_detached && uv_stream_get_write_queue_size((uv_stream_t *)self->handle.uv))
+    return UV_EAGAIN;
+  self->has_ended = true;
+  if (!self->is_socket) {
+    bool is_one_way = (fcntl(self->watch.fd, F_GETFL) & O_ACCMODE) == O_WRONLY;
+    return is_one_way && !isatty(self->watch.fd) ? end_pipe(self) : 0;
+  }
+  /* If the peer has gone, a reader may well learn that next. Nobody is left to tell of the end. */
+  return shutdown(self->watch.fd, SHUT_WR) == 0 || errno == ENOTCONN
+             ? 0
+             : uv_translate_sys_error(errno);
+}
+
+ssize_t ac__read_cached(uv_file file, void *buffer, size_t size, int64_t offset) {
+#if defined(RWF_NOWAIT) && defined(__GLIBC__)
+  ssize_t got =
+      preadv64v2(file, &(struct iovec){buffer, size}, 1, offset < 0 ? -1 : offset, RWF_NOWAIT);
+  if (got >= 0) return got;
+#endif
+  (void)file, (void)buffer, (void)size, (void)offset;
+  return UV_EAGAIN;
+}

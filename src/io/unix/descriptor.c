@@ -1,0 +1,309 @@
+/* The life of a descriptor's transport: making one, watching it, and closing it. */
+#include "descriptor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#ifdef __linux__
+#include <sys/epoll.h>
+#endif
+
+enum { SCRAP_BYTES = 16 * 1024, MOST_SCRAPS = 512 };
+
+/* ---- Watching ---- */
+
+/* With no buffer, libuv reads nothing, and says so each time that there is something. */
+static void give_no_buffer(uv_handle_t *uv, size_t suggested, uv_buf_t *buffer) {
+  (void)uv, (void)suggested;
+  *buffer = ac__buffer(NULL, 0);
+}
+
+static void stop_reading(ac__descriptor_t *self) {
+  if (self->is_reading && !uv_is_closing(self->handle.uv))
+    uv_read_stop((uv_stream_t *)self->handle.uv);
+  self->is_reading = false;
+}
+
+/* Stopping and starting cost system calls, so reading stays on until bytes come that nobody waits
+ * for. */
+static void on_readable(ac__descriptor_t *self, ssize_t status) {
+  if (!self->wants_to_read || status != UV_ENOBUFS) stop_reading(self);
+  self->may_be_readable = true;
+  ac_transport_ready(self, UV_READABLE);
+}
+
+static void on_own_readable(uv_stream_t *uv, ssize_t status, const uv_buf_t *buffer) {
+  (void)buffer;
+  on_readable(ac__owner_of(uv), status);
+}
+
+static void on_wrapped_readable(uv_stream_t *uv, ssize_t status, const uv_buf_t *buffer) {
+  (void)buffer;
+  on_readable(ac__find_wrapped(uv)->owner, status);
+}
+
+static void on_event(ac__watch_t *watch, int events) {
+  ac__descriptor_t *self = AC__CONTAINER(watch, ac__descriptor_t, watch);
+  if (events & (UV_READABLE | UV_DISCONNECT)) self->may_be_readable = true;
+  if (events & UV_WRITABLE) self->is_full = false;
+  ac_transport_ready(self, events);
+}
+
+/* libuv would send what the program has queued as soon as there is room, and leave no trace. */
+static void check_for_intruder(ac__guard_t *guard) {
+  ac__descriptor_t *self = AC__CONTAINER(guard, ac__descriptor_t, guard);
+  if (!self->mid_message || self->is_detached ||
+      !uv_stream_get_write_queue_size((uv_stream_t *)self->handle.uv))
+    return;
+  self->write_error = UV_EBUSY;
+  ac_transport_ready(self, UV_WRITABLE);
+}
+
+static void watch_reading(ac__descriptor_t *self, bool wanted) {
+  self->wants_to_read = wanted;
+  ac__keep_loop_alive(self->handle.uv, wanted);
+  if (!wanted || self->is_reading) return;
+  int error = uv_read_start((uv_stream_t *)self->handle.uv, give_no_buffer,
+                            self->handle.is_wrapped ? on_wrapped_readable : on_own_readable);
+  self->is_reading = !error;
+  self->read_error = (int16_t)error;
+  if (error) ac_transport_ready(self, UV_READABLE);
+}
+
+static void watch_for(void *data, int events) {
+  ac__descriptor_t *self = data;
+  if (!self->is_detached) {
+    watch_reading(self, events & UV_READABLE);
+    events &= ~UV_READABLE;
+  }
+  if (events == self->watch.events) return;
+  bool waited_to_write = self->watch.events & UV_WRITABLE;
+  int error =
+      events && ac__is_gone(self) ? UV_EBADF : ac__watch(self->poller, &self->watch, events);
+  bool waits_to_write = self->watch.events & UV_WRITABLE;
+  if (self->handle.is_wrapped && waits_to_write && !waited_to_write) {
+    self->guard.check = check_for_intruder;
+    ac__add_guard(self->poller, &self->guard);
+  }
+  if (self->handle.is_wrapped && waited_to_write && !waits_to_write)
+    ac__ring_remove(&self->guard.link);
+  if (!waits_to_write) self->mid_message = false;
+  if (!error) return;
+  self->write_error = (int16_t)error;
+  ac_transport_ready(self, events);
+}
+
+/* ---- Closing ---- */
+
+static void on_detached(void *self) {
+  ac__io_part_closed(ac__stream_of(self));
+}
+
+/* The program must get its handle back promptly, so a wrapped one lingers on a duplicate. */
+static bool may_linger(void *data) {
+  ac__descriptor_t *self = data;
+  ac_stream_t *stream = ac__stream_of(data);
+  if (self->is_borrowed || ac__is_gone(self)) return false;
+  int duplicate =
+      self->handle.is_wrapped ? fcntl(self->watch.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+  if (duplicate < 0) return true;
+  watch_for(self, 0);
+  stream->watched = 0;
+  stop_reading(self);
+  self->watch.fd = duplicate;
+  self->is_detached = true;
+  stream->io.open_parts++;
+  ac__close_handle(ac__loop_of_stream(stream), &self->handle, on_detached);
+  return true;
+}
+
+static void prepare_close(ac__descriptor_t *self, bool is_whole) {
+  const ac_stream_t *stream = ac__stream_of(self);
+  if (!self->is_socket || stream->keeps_input || ac__is_gone(self)) return;
+  if (!is_whole && self->is_tcp) {
+    setsockopt(self->watch.fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+               sizeof(struct linger));
+  } else if (!stream->read_error) {
+    /* Closing on unread input is a reset. */
+    char scrap[SCRAP_BYTES];
+    ac__end_unasked(self);
+    int left = MOST_SCRAPS;
+    while (left && recv(self->watch.fd, scrap, sizeof scrap, MSG_DONTWAIT) > 0) left--;
+  }
+}
+
+static void close_descriptor(void *data, bool is_whole) {
+  ac__descriptor_t *self = data;
+  ac_stream_t *stream = ac__stream_of(data);
+  prepare_close(self, is_whole);
+  if (self->reopened >= 0) close(self->reopened);
+  (ac_io_unref)(self->poller);
+  if (self->is_detached) {
+    close(self->watch.fd);
+  } else if (self->is_borrowed) {
+    stop_reading(self);
+    ac__keep_loop_alive(self->handle.uv, self->was_referenced);
+    ac__unlist_handle(&self->handle);
+  } else if (ac__close_handle(ac__loop_of_stream(stream), &self->handle, ac_transport_closed)) {
+    return;
+  } else {
+    stream->io.object.refs++; /* with no way to wait, the memory must stay */
+  }
+  ac_transport_closed(self);
+}
+
+/* ---- Making one ---- */
+
+static int allocate(ac_loop_t *loop, size_t handle_size, ac__descriptor_t **made) {
+  static const ac__native_t native = {.transport = {.read = ac__descriptor_read,
+                                                    .write = ac__descriptor_write,
+                                                    .end = ac__descriptor_end,
+                                                    .close = close_descriptor,
+                                                    .watch = watch_for,
+                                                    .push = ac__descriptor_push},
+                                      .quiet_ms = ac__descriptor_quiet_ms,
+                                      .undelivered = ac__descriptor_undelivered,
+                                      .may_linger = may_linger,
+                                      .transfer = ac__descriptor_transfer};
+  ac__poller_t *poller = NULL;
+  int error = ac__use_poller(loop, &poller);
+  if (error) return error;
+  ac__descriptor_t *self = *made =
+      ac__native_new(loop, &native, offsetof(ac__descriptor_t, uv) + handle_size);
+  if (!self) {
+    (ac_io_unref)(poller);
+    return UV_ENOMEM;
+  }
+  self->poller = poller;
+  self->watch = (ac__watch_t){.fd = -1, .ready = on_event};
+  self->reopened = -1;
+  return 0;
+}
+
+static void abandon(ac__descriptor_t *self) {
+  (ac_io_unref)(self->poller);
+  ac__abandon_stream(ac__stream_of(self));
+}
+
+static ac_stream_t *finish(ac__descriptor_t *self) {
+  ac_stream_t *stream = ac__stream_of(self);
+  stream->io.handle = &self->handle;
+  uv_unref(self->handle.uv);
+  return stream;
+}
+
+/* Opening the master side of a terminal again would make a new terminal. */
+static int reopen(int fd) {
+#ifdef __linux__
+  char path[sizeof "/proc/self/fd/-2147483648"];
+  snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+  struct stat status;
+  bool can_be = fstat(fd, &status) == 0 &&
+                (S_ISFIFO(status.st_mode) || (isatty(fd) && ioctl(fd, TIOCGPTN, &(int){0}) != 0));
+  if (can_be)
+    return open(path, (fcntl(fd, F_GETFL) & O_ACCMODE) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+#endif
+  (void)fd;
+  return -1;
+}
+
+/* For a handle that has its descriptor. */
+static void take_stock(ac__descriptor_t *self, bool is_socket) {
+  uv_fileno(self->handle.uv, &self->watch.fd);
+  self->is_tcp = self->handle.uv->type == UV_TCP;
+  self->may_be_readable = self->is_socket = is_socket;
+  if (!is_socket && !self->is_private) self->reopened = reopen(self->watch.fd);
+  ac__stream_of(self)->keeps_input =
+      !is_socket || self->is_borrowed || self->watch.fd <= STDERR_FILENO;
+}
+
+static bool is_socket(int fd) {
+  struct stat status;
+  return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode);
+}
+
+int ac__stream_new(ac_loop_t *loop, uv_handle_type type, ac_stream_t **stream) {
+  ac__descriptor_t *self = NULL;
+  int error = allocate(loop, uv_handle_size(type), &self);
+  if (error) return error;
+  /* With no socket to make yet, neither can fail. */
+  if (type == UV_TCP) {
+    uv_tcp_init(ac_loop_uv(loop), (uv_tcp_t *)&self->uv);
+  } else {
+    uv_pipe_init(ac_loop_uv(loop), (uv_pipe_t *)&self->uv, 0);
+  }
+  ac__init_handle(&self->handle, self);
+  self->is_private = true;
+  *stream = finish(self);
+  return 0;
+}
+
+void ac__stream_connected(ac_stream_t *stream) {
+  ac__descriptor_t *self = (void *)stream->data;
+  take_stock(self, true);
+  self->may_be_readable = false; /* a server seldom speaks first */
+  if (self->is_tcp) uv_tcp_nodelay((uv_tcp_t *)&self->uv, 1);
+}
+
+/* A terminal is opened as a pipe, since uv_tty_init would put another file in its place. */
+int ac__stream_on(ac_loop_t *loop, uv_file descriptor, uv_handle_type type, bool is_private,
+                  ac_stream_t **stream) {
+  ac_stream_t *made = NULL;
+  int error = ac__stream_new(loop, type == UV_TCP ? UV_TCP : UV_NAMED_PIPE, &made);
+  if (error) return error;
+  ac__descriptor_t *self = (void *)made->data;
+  int flags = is_private ? 0 : fcntl(descriptor, F_GETFL);
+  error = type == UV_TCP ? uv_tcp_open((uv_tcp_t *)&self->uv, descriptor)
+                         : uv_pipe_open((uv_pipe_t *)&self->uv, descriptor);
+  if (error) {
+    ac_io_unref(made);
+    return error == UV_EEXIST ? UV_EBUSY : error;
+  }
+  self->is_private = is_private;
+  self->is_shared = !is_private;
+  take_stock(self, type == UV_TCP || is_socket(descriptor));
+  /* libuv has made it non-blocking, which a shell that shares it does not expect. */
+  if (!is_private && made->keeps_input) fcntl(descriptor, F_SETFL, flags);
+  *stream = made;
+  return 0;
+}
+
+uv_handle_type ac__type_of_descriptor(uv_file descriptor) {
+  uv_handle_type type = uv_guess_handle(descriptor);
+  if (type != UV_FILE && type != UV_UNKNOWN_HANDLE) return type;
+#ifdef __linux__
+  /* Some devices can be polled, and only a try tells which. */
+  int queue = epoll_create1(EPOLL_CLOEXEC);
+  bool can_poll = epoll_ctl(queue, EPOLL_CTL_ADD, descriptor, &(struct epoll_event){0}) == 0;
+  if (queue >= 0) close(queue);
+  if (can_poll) return UV_NAMED_PIPE;
+#endif
+  return is_socket(descriptor) ? UV_NAMED_PIPE : UV_FILE;
+}
+
+int ac_stream_wrap(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, ac_stream_t **stream) {
+  if (!stream) return UV_EINVAL;
+  *stream = NULL;
+  int fd = -1;
+  int error = ac__check_wrap(loop, uv);
+  if (error) return error;
+  if (uv_fileno((uv_handle_t *)uv, &fd) != 0) return UV_EINVAL;
+  if (uv->type != UV_TCP && ac__type_of_descriptor(fd) == UV_FILE) return UV_ENOTSUP;
+  ac__descriptor_t *self = NULL;
+  error = allocate(loop, sizeof self->guard, &self);
+  if (error) return error;
+  error = ac__wrap_handle(&self->handle, self, (uv_handle_t *)uv, closed);
+  if (error) {
+    abandon(self);
+    return error;
+  }
+  self->is_borrowed = !closed;
+  self->was_referenced = uv_has_ref((uv_handle_t *)uv);
+  take_stock(self, uv->type == UV_TCP || is_socket(fd));
+  *stream = finish(self);
+  return 0;
+}

@@ -1,0 +1,73 @@
+/* The transport of a socket, a pipe or a terminal on Unix.
+ *
+ * libuv only says when there is something to read. The reads and writes are plain system calls,
+ * since neither a read of libuv's nor a uv_write can be taken back. */
+#ifndef AC_IO_UNIX_DESCRIPTOR_H
+#define AC_IO_UNIX_DESCRIPTOR_H
+
+#include <signal.h>
+
+#include "io/transport.h"
+#include "poller.h"
+
+typedef struct {
+  ac__watch_t watch;
+  ac__poller_t *poller;
+  int reopened;                    /* a pipe's or a terminal's own non-blocking descriptor, or -1 */
+  int16_t read_error, write_error; /* found outside a read or a write, and kept for the next */
+  uint32_t backlog;                /* what the kernel had not sent at the last look, plus 1; or 0 */
+  uint32_t wrote_ms;               /* uv_now at the last write */
+  bool is_socket : 1, is_tcp : 1;
+  bool is_private : 1; /* nobody else can have cleared its O_NONBLOCK */
+  bool is_shared : 1;  /* others may go on using it, so it is not shut down unasked */
+  bool is_borrowed : 1, was_referenced : 1;
+  bool is_detached : 1; /* it lingers on a duplicate, with no handle */
+  bool is_reading : 1, wants_to_read : 1, may_be_readable : 1;
+  bool is_full : 1;     /* the last write was short, so the next need not be tried */
+  bool mid_message : 1; /* it was, and the rest is still to come */
+  bool has_ended : 1;
+  ac__handle_t handle;
+  union {
+    uv_stream_t uv;    /* the start of a handle of ours */
+    ac__guard_t guard; /* with one of the program's */
+  };
+} ac__descriptor_t;
+
+/* Whether its number may be another descriptor's by now: the program has closed the handle. */
+static inline bool ac__is_gone(const ac__descriptor_t *self) {
+  return self->watch.fd < 0 || (!self->is_detached && uv_is_closing(self->handle.uv));
+}
+
+/* For a close: tells the peer now, unless others may still be using the connection. */
+static inline void ac__end_unasked(ac__descriptor_t *self) {
+  if (!self->is_tcp || self->is_shared || self->has_ended) return;
+  self->has_ended = true;
+  shutdown(self->watch.fd, SHUT_WR);
+}
+
+/* ---- calls.c: the transport's functions that move bytes ---- */
+
+ssize_t ac__descriptor_read(void *data, void *buffer, size_t size);
+ssize_t ac__descriptor_write(void *data, const uv_buf_t *buffers, size_t count, unsigned flags);
+int ac__descriptor_end(void *data);
+void ac__descriptor_push(void *data);
+
+/* For bytes that have been written, or with none for a write that found no room. */
+void ac__note_write(ac__descriptor_t *self, bool was_short);
+
+/* Only sends have a flag against SIGPIPE, and its action is the program's to choose. So around any
+ * other write it is blocked, and then taken if that `may_have_raised` it. */
+void ac__block_sigpipe(sigset_t *before);
+void ac__unblock_sigpipe(const sigset_t *before, bool may_have_raised);
+
+/* ---- backlog.c: what the kernel still holds ---- */
+
+void ac__sample_backlog(ac__descriptor_t *self);
+int64_t ac__descriptor_quiet_ms(void *data);
+size_t ac__descriptor_undelivered(void *data, bool is_whole);
+
+/* ---- splice.c ---- */
+
+size_t ac__descriptor_transfer(void *data, ac_stream_t *from, size_t most);
+
+#endif

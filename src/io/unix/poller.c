@@ -1,0 +1,141 @@
+/* The loop's own epoll or kqueue descriptor. It is made with the first stream or listener, so that
+ * a write can wait when descriptors have run out. */
+#include "poller.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#ifdef __linux__
+#include <sys/epoll.h>
+#else
+#include <sys/event.h>
+#endif
+
+enum { EVENTS_AT_ONCE = 256 };
+
+struct ac__poller {
+  ac__service_t service;
+  int fd;
+  size_t watched;
+  ac__ring_t guards;
+  AC__OWN_HANDLE(uv_poll_t) poll;
+  AC__OWN_HANDLE(uv_prepare_t) prepare;
+};
+
+#ifdef __linux__
+
+static int open_queue(void) {
+  return epoll_create1(EPOLL_CLOEXEC);
+}
+
+static int change(int queue, ac__watch_t *watch, int events) {
+  struct epoll_event event = {.events = (events & UV_READABLE ? EPOLLIN : 0U) |
+                                        (events & UV_WRITABLE ? EPOLLOUT : 0U) |
+                                        (events & UV_DISCONNECT ? EPOLLRDHUP : 0U),
+                              .data.ptr = watch};
+  int operation = !events ? EPOLL_CTL_DEL : watch->events ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+  return epoll_ctl(queue, operation, watch->fd, &event);
+}
+
+static void dispatch(int queue) {
+  struct epoll_event came[EVENTS_AT_ONCE];
+  for (int i = 0, count = epoll_wait(queue, came, EVENTS_AT_ONCE, 0); i < count; i++) {
+    ac__watch_t *watch = came[i].data.ptr;
+    uint32_t bits = came[i].events & (EPOLLERR | EPOLLHUP) ? UINT32_MAX : came[i].events;
+    watch->ready(watch, (bits & EPOLLIN ? UV_READABLE : 0) | (bits & EPOLLOUT ? UV_WRITABLE : 0) |
+                            (bits & EPOLLRDHUP ? UV_DISCONNECT : 0));
+  }
+}
+
+#else
+
+static int open_queue(void) {
+  int queue = kqueue();
+  if (queue >= 0) fcntl(queue, F_SETFD, FD_CLOEXEC);
+  return queue;
+}
+
+static int change_filter(int queue, ac__watch_t *watch, short filter, int mask, int events) {
+  if (!(watch->events & mask) && !(events & mask)) return 0;
+  /* A hang-up is a flag of the read filter, which must not fire on and on for unread bytes. */
+  int flags = !(events & mask) ? EV_DELETE : filter == EVFILT_READ ? EV_ADD | EV_CLEAR : EV_ADD;
+  struct kevent event;
+  EV_SET(&event, (uintptr_t)watch->fd, filter, (unsigned short)flags, 0, 0, watch);
+  return kevent(queue, &event, 1, NULL, 0, NULL);
+}
+
+static int change(int queue, ac__watch_t *watch, int events) {
+  return change_filter(queue, watch, EVFILT_READ, UV_READABLE | UV_DISCONNECT, events) |
+         change_filter(queue, watch, EVFILT_WRITE, UV_WRITABLE, events);
+}
+
+static void dispatch(int queue) {
+  struct kevent came[EVENTS_AT_ONCE];
+  int count = kevent(queue, NULL, 0, came, EVENTS_AT_ONCE, &(struct timespec){0, 0});
+  for (int i = 0; i < count; i++) {
+    ac__watch_t *watch = came[i].udata;
+    watch->ready(watch, (came[i].filter == EVFILT_READ ? UV_READABLE : UV_WRITABLE) |
+                            (came[i].flags & EV_EOF ? UV_DISCONNECT : 0));
+  }
+}
+
+#endif
+
+static void on_poll(uv_poll_t *poll, int status, int events) {
+  (void)status, (void)events;
+  dispatch(((ac__poller_t *)ac__owner_of(poll))->fd);
+}
+
+int ac__watch(ac__poller_t *poller, ac__watch_t *watch, int events) {
+  if (events == watch->events) return 0;
+  if (change(poller->fd, watch, events) != 0 && events) return uv_translate_sys_error(errno);
+  poller->watched += (size_t)(!!events - !!watch->events);
+  watch->events = events;
+  ac__keep_loop_alive(&poller->poll.uv, poller->watched);
+  return 0;
+}
+
+static void on_prepare(uv_prepare_t *prepare) {
+  ac__ring_t *guards = &((ac__poller_t *)ac__owner_of(prepare))->guards;
+  if (ac__ring_empty(guards)) uv_prepare_stop(prepare);
+  for (ac__ring_t *link = guards->next; link != guards; link = link->next) {
+    ac__guard_t *guard = AC__CONTAINER(link, ac__guard_t, link);
+    guard->check(guard);
+  }
+}
+
+void ac__add_guard(ac__poller_t *poller, ac__guard_t *guard) {
+  ac__ring_append(&poller->guards, &guard->link);
+  if (!uv_is_closing(poller->prepare.handle.uv)) uv_prepare_start(&poller->prepare.uv, on_prepare);
+}
+
+static int open_poller(void *service) {
+  ac__poller_t *poller = service;
+  uv_loop_t *uv = ac_loop_uv(poller->service.io.object.loop);
+  poller->fd = open_queue();
+  if (poller->fd < 0) return uv_translate_sys_error(errno);
+  int error = uv_poll_init(uv, &poller->poll.uv, poller->fd);
+  if (error) {
+    close(poller->fd);
+    return error;
+  }
+  uv_prepare_init(uv, &poller->prepare.uv);
+  ac__io_add_handle(service, &poller->poll.handle);
+  ac__io_add_handle(service, &poller->prepare.handle);
+  ac__ring_init(&poller->guards);
+  uv_poll_start(&poller->poll.uv, UV_READABLE, on_poll);
+  return 0;
+}
+
+static void stop(ac__io_t *io) {
+  ac__poller_t *poller = (ac__poller_t *)io;
+  ac__io_close_handle(io, &poller->poll.handle);
+  ac__io_close_handle(io, &poller->prepare.handle);
+  close(poller->fd);
+}
+
+int ac__use_poller(ac_loop_t *loop, ac__poller_t **poller) {
+  static const ac__io_type_t type = {.stop = stop};
+  return ac__use_service(loop, &type, sizeof **poller, open_poller, poller);
+}

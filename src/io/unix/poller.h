@@ -1,0 +1,32 @@
+/* Word of room to write, and of a hang-up, which libuv does not give for a stream. One epoll or
+ * kqueue descriptor watches all of a loop's, and libuv polls that. */
+#ifndef AC_IO_UNIX_POLLER_H
+#define AC_IO_UNIX_POLLER_H
+
+#include "handle/object.h"
+
+typedef struct ac__poller ac__poller_t;
+
+/* A descriptor that may be watched. */
+typedef struct ac__watch {
+  int fd;
+  int events;
+  void (*ready)(struct ac__watch *watch, int events); /* must not free any watch */
+} ac__watch_t;
+
+/* Gives a reference, for ac_io_unref. Returns 0 or a libuv code. */
+int ac__use_poller(ac_loop_t *loop, ac__poller_t **poller);
+
+/* Sets which of UV_READABLE, UV_WRITABLE and UV_DISCONNECT to tell of, for as long as they hold. An
+ * error on the descriptor is told as all of them. Returns 0 or a libuv code. */
+int ac__watch(ac__poller_t *poller, ac__watch_t *watch, int events);
+
+/* Something to look at before each poll, for as long as it is in the poller's ring. */
+typedef struct ac__guard {
+  ac__ring_t link;
+  void (*check)(struct ac__guard *guard);
+} ac__guard_t;
+
+void ac__add_guard(ac__poller_t *poller, ac__guard_t *guard);
+
+#endif

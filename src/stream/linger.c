@@ -1,0 +1,189 @@
+/* The limits of lingering. No event says that a peer has got the last byte, so each stream is
+ * looked at soon after its close, and then less and less often. */
+#include "linger.h"
+
+enum { DEFAULT_IDLE_MS = 10000, DEFAULT_TOTAL_MS = 30000, DEFAULT_MAX_STREAMS = 1024 };
+enum { SHORTEST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 250 };
+
+typedef struct lingerers lingerers_t;
+
+typedef struct {
+  ac_linger_options_t options;
+  lingerers_t *lingerers; /* while there are any */
+} settings_t;
+
+struct lingerers {
+  ac__service_t service;
+  AC__OWN_HANDLE(uv_timer_t) timer;
+  settings_t *settings;
+  ac__ring_t all; /* oldest first */
+  size_t count;
+};
+
+typedef struct ac__linger {
+  ac__ring_t link;
+  ac_stream_t *stream;
+  lingerers_t *lingerers;
+  size_t bytes_left;
+  uint64_t began, moved, next_look, deadline, idle_ms; /* on the scale of uv_now */
+} linger_t;
+
+static settings_t *settings_of(ac_loop_t *loop) {
+  static const char key = 0;
+  return ac_loop_local(loop, &key, sizeof(settings_t));
+}
+
+static linger_t *linger_at(const ac__ring_t *link) {
+  return AC__CONTAINER(link, linger_t, link);
+}
+
+static uint64_t now_of(const lingerers_t *lingerers) {
+  return uv_now(lingerers->timer.uv.loop);
+}
+
+static void on_timer(uv_timer_t *timer);
+
+static void look_by(lingerers_t *lingerers, uint64_t when) {
+  uv_timer_t *timer = &lingerers->timer.uv;
+  uint64_t pause = when > now_of(lingerers) ? when - now_of(lingerers) : 1;
+  if (!uv_is_active((uv_handle_t *)timer) || pause < uv_timer_get_due_in(timer)) {
+    uv_timer_start(timer, on_timer, pause, 0);
+  }
+}
+
+static uint64_t limit_of(const linger_t *linger) {
+  uint64_t if_idle = linger->moved + linger->idle_ms;
+  return if_idle < linger->deadline ? if_idle : linger->deadline;
+}
+
+static void plan_next_look(linger_t *linger) {
+  uint64_t now = now_of(linger->lingerers);
+  uint64_t pause = ac__smaller(SHORTEST_PAUSE_MS + (now - linger->began) / 4, LONGEST_PAUSE_MS);
+  linger->next_look = now + pause < limit_of(linger) ? now + pause : limit_of(linger);
+}
+
+/* Closing one stream never closes another that lingers, so the next stays valid. */
+static void on_timer(uv_timer_t *timer) {
+  lingerers_t *lingerers = ac__owner_of(timer);
+  uint64_t now = now_of(lingerers);
+  (ac_io_ref)(lingerers);
+  for (ac__ring_t *link = lingerers->all.next, *next = NULL; link != &lingerers->all; link = next) {
+    next = link->next;
+    if (linger_at(link)->next_look > now) continue;
+    plan_next_look(linger_at(link));
+    ac_stream_t *stream = ac_io_ref(linger_at(link)->stream);
+    stream->io.type->go_on_closing(&stream->io);
+    if (stream->linger && limit_of(stream->linger) <= now) stream->io.type->cut(&stream->io);
+    ac_io_unref(stream);
+  }
+  uint64_t soonest = UINT64_MAX;
+  for (const ac__ring_t *link = lingerers->all.next; link != &lingerers->all; link = link->next) {
+    if (linger_at(link)->next_look < soonest) soonest = linger_at(link)->next_look;
+  }
+  if (lingerers->count)
+    look_by(lingerers, soonest > now + SHORTEST_PAUSE_MS ? soonest : now + SHORTEST_PAUSE_MS);
+  (ac_io_unref)(lingerers);
+}
+
+static int open_timer(void *service) {
+  lingerers_t *lingerers = service;
+  uv_timer_init(ac_loop_uv(lingerers->service.io.object.loop), &lingerers->timer.uv);
+  ac__io_add_handle(service, &lingerers->timer.handle);
+  uv_ref(lingerers->timer.handle.uv);
+  ac__ring_init(&lingerers->all);
+  return 0;
+}
+
+static void close_timer(ac__io_t *io) {
+  ac__io_close_handle(io, io->handle);
+}
+
+static void cut_oldest(lingerers_t *lingerers, size_t keep) {
+  (ac_io_ref)(lingerers);
+  while (lingerers->count > keep) {
+    ac_stream_t *oldest = linger_at(lingerers->all.next)->stream;
+    oldest->io.type->cut(&oldest->io);
+  }
+  (ac_io_unref)(lingerers);
+}
+
+/* If the program has closed the timer, with uv_walk, nothing would ever end them. */
+static void check_timer(ac__io_t *io) {
+  if (ac__io_is_closed(io)) cut_oldest((lingerers_t *)io, 0);
+}
+
+bool ac__begin_lingering(ac_stream_t *stream) {
+  static const ac__io_type_t type = {.stop = close_timer, .go_on_closing = check_timer};
+  ac_loop_t *loop = ac__loop_of_stream(stream);
+  settings_t *settings = settings_of(loop);
+  linger_t *linger = settings ? ac_alloc(loop, sizeof *linger) : NULL;
+  if (!linger ||
+      ac__use_service(loop, &type, sizeof(lingerers_t), open_timer, &linger->lingerers) != 0) {
+    ac_free(linger);
+    return false;
+  }
+  const ac_linger_options_t *chosen = &settings->options;
+  lingerers_t *lingerers = linger->lingerers;
+  cut_oldest(lingerers, (chosen->max_streams ? chosen->max_streams : DEFAULT_MAX_STREAMS) - 1);
+  lingerers->settings = settings;
+  settings->lingerers = lingerers;
+  uv_update_time(ac_loop_uv(loop));
+  linger->stream = stream;
+  linger->bytes_left = SIZE_MAX;
+  linger->began = linger->moved = now_of(lingerers);
+  linger->idle_ms = (uint64_t)(chosen->idle_ms ? chosen->idle_ms : DEFAULT_IDLE_MS);
+  linger->deadline =
+      linger->began + (uint64_t)(chosen->total_ms ? chosen->total_ms : DEFAULT_TOTAL_MS);
+  ac__ring_append(&lingerers->all, &linger->link);
+  lingerers->count++;
+  stream->linger = linger;
+  plan_next_look(linger);
+  look_by(lingerers, linger->next_look);
+  return true;
+}
+
+void ac__note_lingering(ac_stream_t *stream, size_t bytes_left) {
+  linger_t *linger = stream->linger;
+  int64_t drained_ms = stream->drained_ms;
+  if (stream->outbox) ac__stream_quiet_ms(stream); /* the kernel may drain, and yet have no room */
+  if (bytes_left != linger->bytes_left || stream->drained_ms != drained_ms) {
+    linger->moved = now_of(linger->lingerers);
+  }
+  linger->bytes_left = bytes_left;
+}
+
+void ac__end_lingering(ac_stream_t *stream) {
+  linger_t *linger = stream->linger;
+  if (!linger) return;
+  lingerers_t *lingerers = linger->lingerers;
+  stream->linger = NULL;
+  ac__ring_remove(&linger->link);
+  ac_free(linger);
+  if (!--lingerers->count) {
+    uv_timer_stop(&lingerers->timer.uv);
+    if (lingerers->settings->lingerers == lingerers) lingerers->settings->lingerers = NULL;
+  }
+  (ac_io_unref)(lingerers);
+}
+
+int ac_set_lingering(ac_loop_t *loop, const ac_linger_options_t *options) {
+  if (!options || options->idle_ms < 0 || options->total_ms < 0) return UV_EINVAL;
+  settings_t *settings = settings_of(loop);
+  if (!settings) return UV_ENOMEM;
+  settings->options = *options;
+  return 0;
+}
+
+void ac_hurry_lingering(ac_loop_t *loop, int64_t ms) {
+  const settings_t *settings = settings_of(loop);
+  lingerers_t *lingerers = settings ? settings->lingerers : NULL;
+  if (!lingerers) return;
+  uv_update_time(ac_loop_uv(loop));
+  uint64_t deadline = now_of(lingerers) + (uint64_t)(ms > 0 ? ms : 0);
+  for (const ac__ring_t *link = lingerers->all.next; link != &lingerers->all; link = link->next) {
+    linger_t *linger = linger_at(link);
+    if (deadline < linger->deadline) linger->deadline = deadline;
+    if (deadline < linger->next_look) linger->next_look = deadline;
+  }
+  look_by(lingerers, deadline);
+}

@@ -1,0 +1,219 @@
+/* The reads. Bytes leave the inbox only as a whole answer, and in the read's own turn, so neither a
+ * cancel nor a lost race has anything to undo. */
+#include <string.h>
+
+#include "stream.h"
+
+enum { DIRECT_READ = 4096 }; /* from this size, ac_read skips the inbox */
+
+typedef enum { SOME, CHUNK, READABLE, EXACTLY, UNTIL, UNTIL_OR_END, SKIP } goal_t;
+
+typedef struct {
+  ac_stream_t *stream;
+  goal_t goal;
+  char *buffer;
+  size_t size;
+  size_t searched; /* no delimiter begins before this */
+  uint64_t skipped;
+  size_t delimiter_size;
+  char delimiter[];
+} read_t;
+
+static ac_result_t hand_out(read_t *read, size_t size) {
+  return ac_ok((int64_t)ac__box_take(&read->stream->inbox, read->buffer, size));
+}
+
+/* The size of the frame within the first `size` bytes, or 0. */
+static size_t find_frame(read_t *read, size_t size) {
+  const char *bytes = read->stream->inbox->bytes.data;
+  while (read->searched + read->delimiter_size <= size) {
+    size_t starts = size - read->delimiter_size - read->searched + 1;
+    const char *at = memchr(bytes + read->searched, read->delimiter[0], starts);
+    if (!at) {
+      read->searched += starts;
+      continue;
+    }
+    size_t matched = 1;
+    while (matched < read->delimiter_size && at[matched] == read->delimiter[matched]) matched++;
+    if (matched == read->delimiter_size) return (size_t)(at - bytes) + matched;
+    read->searched = (size_t)(at - bytes) + 1;
+  }
+  return 0;
+}
+
+static void skip(read_t *read, size_t size) {
+  ac__box_consume(&read->stream->inbox, size);
+  read->skipped += size;
+  read->searched = 0;
+}
+
+static bool answer_from_inbox(read_t *read, ac_result_t *answer) {
+  ac_stream_t *stream = read->stream;
+  size_t have = stream->inbox->bytes.size;
+  size_t frame = 0;
+  switch (read->goal) {
+    case READABLE:
+      return true;
+    case CHUNK:
+      *answer = ac_ok_ptr(stream->inbox, ac_free);
+      stream->inbox = NULL;
+      return true;
+    case SKIP:
+      frame = find_frame(read, have);
+      skip(read, frame ? frame : read->searched);
+      return frame;
+    case SOME:
+      frame = ac__smaller(have, read->size);
+      break;
+    case EXACTLY:
+      frame = have < read->size ? 0 : read->size;
+      break;
+    default:
+      frame = find_frame(read, ac__smaller(have, read->size));
+      if (frame || have < read->size + (read->goal == UNTIL_OR_END)) break;
+      *answer = ac_error(UV_EMSGSIZE);
+      return true;
+  }
+  if (frame) *answer = hand_out(read, frame);
+  return frame;
+}
+
+static ac_result_t empty_chunk(ac_loop_t *loop) {
+  ac__box_t *box = NULL;
+  return ac__box_room(loop, &box, 1, 1).len ? ac_ok_ptr(box, ac_free) : ac_error(UV_ENOMEM);
+}
+
+static ac_result_t answer_at_end(read_t *read) {
+  size_t have = ac__box_size(read->stream->inbox);
+  if (read->goal == CHUNK) return empty_chunk(ac__loop_of_stream(read->stream));
+  if (!have) return ac_ok(0);
+  if (read->goal == UNTIL_OR_END) return hand_out(read, have);
+  if (read->goal != SKIP) return ac_error(UV_EOF);
+  skip(read, have);
+  return ac_ok(0);
+}
+
+static void finish(read_t *read, ac_result_t result) {
+  ac__stop_being_reader(read->stream);
+  ac_settle(ac_promise_of(read), read->goal == SKIP ? ac__counted(result, read->skipped) : result);
+}
+
+static int64_t quiet_ms(void *read) {
+  return ac__stream_quiet_ms(((read_t *)read)->stream);
+}
+
+/* Returns whether there is an answer. */
+static bool find_answer(ac_task_t *promise, read_t *read, ac_result_t *answer) {
+  ac_stream_t *stream = read->stream;
+  for (ssize_t got = 0, budget = AC__BYTES_IN_A_TURN; budget > 0; budget -= got) {
+    if (stream->inbox && answer_from_inbox(read, answer)) return true;
+    bool is_direct = read->goal == SOME && read->size >= DIRECT_READ;
+    got = is_direct ? ac__receive(stream, read->buffer, ac__buffer(NULL, read->size).len)
+                    : ac__fill_inbox(stream);
+    if (got == UV_EAGAIN) return false;
+    if (got < 0) {
+      stream->told_of_read_error |= got != UV_EOF && got != UV_ENOMEM;
+      *answer = got == UV_EOF ? answer_at_end(read) : ac_error((int)got);
+      return true;
+    }
+    ac_progress(promise);
+    *answer = ac_ok(is_direct ? got : 0);
+    if (is_direct) return true;
+  }
+  ac_offer(promise, stream->reader_type->take);
+  return false;
+}
+
+static void take(ac_task_t *promise, void *data) {
+  read_t *read = data;
+  ac_result_t answer = ac_ok(0);
+  if (read->stream->io.closing) {
+    finish(read, ac_error(UV_EBADF));
+  } else if (find_answer(promise, read, &answer)) {
+    finish(read, answer);
+  } else {
+    ac__update_watch(read->stream);
+    ac_on_idle(promise, quiet_ms);
+  }
+}
+
+static void cancel(ac_task_t *promise, void *read) {
+  (void)promise;
+  finish(read, ac_cancelled());
+}
+
+static void start(ac_task_t *promise, void *read) {
+  static const ac__reader_type_t type = {take, cancel};
+  int error = ac__become_reader(((read_t *)read)->stream, read, &type);
+  if (error) {
+    ac_settle(promise, ac_error(error));
+  } else {
+    ac_offer(promise, take);
+  }
+}
+
+static void release(void *read) {
+  ac_io_unref(((read_t *)read)->stream);
+}
+
+static const ac_promise_type_t read_type = {"read", start, cancel, release};
+
+/* Idle connections wait in one of these, which needs only the first two fields. */
+static ac_task_t *new_bare_read(ac_stream_t *stream, goal_t goal) {
+  read_t *read = ac_promise_alloc(ac__loop_of_stream(stream), &read_type, offsetof(read_t, buffer));
+  if (!read) return ac__failed(ac__loop_of_stream(stream), UV_ENOMEM);
+  read->stream = ac_io_ref(stream);
+  read->goal = goal;
+  return ac_promise_of(read);
+}
+
+static ac_task_t *new_read(ac_stream_t *stream, goal_t goal, void *buffer, size_t size,
+                           const void *delimiter, size_t delimiter_size) {
+  ac_loop_t *loop = ac__loop_of_stream(stream);
+  bool lacks_delimiter = goal >= UNTIL && (!delimiter || !delimiter_size || delimiter_size > size);
+  if (lacks_delimiter || (goal != SKIP && !buffer) || !size) return ac__failed(loop, UV_EINVAL);
+  read_t *read = ac_promise_alloc(loop, &read_type, sizeof *read + delimiter_size);
+  if (!read) return ac__failed(loop, UV_ENOMEM);
+  *read = (read_t){stream, goal, buffer, ac__smaller(size, PTRDIFF_MAX), 0, 0, delimiter_size};
+  stream->io.object.refs++;
+  if (delimiter) memcpy(read->delimiter, delimiter, delimiter_size);
+  return ac_promise_of(read);
+}
+
+ac_task_t *ac_read(ac_stream_t *stream, void *buffer, size_t size) {
+  AC__REQUIRE(stream, AC__IO);
+  return new_read(stream, SOME, buffer, size, NULL, 0);
+}
+
+ac_task_t *ac_read_chunk(ac_stream_t *stream) {
+  AC__REQUIRE(stream, AC__IO);
+  return new_bare_read(stream, CHUNK);
+}
+
+ac_task_t *ac_readable(ac_stream_t *stream) {
+  AC__REQUIRE(stream, AC__IO);
+  return new_bare_read(stream, READABLE);
+}
+
+ac_task_t *ac_read_exactly(ac_stream_t *stream, void *buffer, size_t size) {
+  AC__REQUIRE(stream, AC__IO);
+  if (!size) return ac_ready(ac__loop_of_stream(stream), ac_ok(0)); /* the empty body of a frame */
+  return new_read(stream, EXACTLY, buffer, size, NULL, 0);
+}
+
+ac_task_t *ac_read_until(ac_stream_t *stream, void *buffer, size_t size, const void *delimiter,
+                         size_t delimiter_size) {
+  AC__REQUIRE(stream, AC__IO);
+  return new_read(stream, UNTIL, buffer, size, delimiter, delimiter_size);
+}
+
+ac_task_t *ac_read_until_or_end(ac_stream_t *stream, void *buffer, size_t size,
+                                const void *delimiter, size_t delimiter_size) {
+  AC__REQUIRE(stream, AC__IO);
+  return new_read(stream, UNTIL_OR_END, buffer, size, delimiter, delimiter_size);
+}
+
+ac_task_t *ac_skip_until(ac_stream_t *stream, const void *delimiter, size_t delimiter_size) {
+  AC__REQUIRE(stream, AC__IO);
+  return new_read(stream, SKIP, NULL, PTRDIFF_MAX / 2, delimiter, delimiter_size);
+}
