@@ -97,10 +97,11 @@ typedef struct {
  */
 struct ac_task {
   ac__block_t block;
+  uint32_t place; /* among its siblings: its slot in a fan, or else its number by birth */
+  /* These two are stored as one word at birth, and a load from it would stall were it not aligned.
+   */
   uint32_t refs; /* handles, the awaiter's among them. It is freed when it has none, and ended. */
   uint32_t flags;
-  uint32_t
-      place; /* among its siblings: its slot in a fan, or else the count of tasks at its birth */
   const ac__kind_t *kind;
   ac_task_t *awaiter;
   ac__link_t *watchers; /* newest first */

@@ -31,8 +31,8 @@ void ac__keep_best(ac__fan_t *fan, const ac__policy_t *policy, uint64_t order,
 
 void ac__weigh(ac_loop_t *loop, ac__fan_t *fan, const ac__policy_t *policy, const ac_task_t *child,
                ac_result_t *result) {
-  ac_result_t worse = *result;
-  ac__keep_best(fan, policy, child->end_order, &worse);
-  if (ac__stops(&fan->task, policy, result->status)) ac__stop_fan(loop, &fan->task, NULL);
-  ac__discard(&worse);
+  bool stops = ac__stops(&fan->task, policy, result->status);
+  ac__keep_best(fan, policy, child->end_order, result);
+  if (stops) ac__stop_fan(loop, &fan->task, NULL);
+  ac__discard(result);
 }

@@ -207,7 +207,8 @@ static ac_task_t *resume_member(ac_loop_t *loop, ac_task_t *member, ac_task_t *c
 /* A group that has ended runs again for a late task, so that a close still waits for it. */
 static AC__COLD void revive(ac_loop_t *loop, ac_group_t *group) {
   ac_task_t *task = &group->fan.task;
-  if (!(task->flags & AC__AWAITED)) ac__weigh(loop, &group->fan, &policy, task, &task->result);
+  ac_result_t kept = task->result;
+  if (!(task->flags & AC__AWAITED)) ac__weigh(loop, &group->fan, &policy, task, &kept);
   ac__clear_flags(task, AC__AWAITED | AC__REFUSED);
   task->waiting = 0; /* its result was kept in this place */
   ac__set_state(task, AC__NEW);
