@@ -18,6 +18,7 @@
 #include "asynccancel/process.h"
 #include "asynccancel/promise.h"
 #include "asynccancel/result.h"
+#include "asynccancel/serve.h"
 #include "asynccancel/shutdown.h"
 #include "asynccancel/stream.h"
 #include "asynccancel/sync.h"

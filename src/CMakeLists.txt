@@ -18,10 +18,8 @@ target_include_directories(asynccancel
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(asynccancel PUBLIC PkgConfig::asynccancel_libuv)
-target_compile_definitions(asynccancel PRIVATE AC_BUILDING)
 target_compile_features(asynccancel PUBLIC c_std_11)
-# Results are stored a word at a time, and the wide loads of the vectorizer would stall on them.
-target_compile_options(asynccancel PRIVATE -Wconversion -Wshadow -fno-tree-slp-vectorize)
+target_compile_options(asynccancel PRIVATE -Wconversion -Wshadow)
 
 if(UNIX)
   # Strict C11 hides the POSIX types that uv.h uses.

@@ -12,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDERS = "base core flow token debug sync handle thread stream io server tls".split()
-ENGINE = {"core", "flow", "token", "debug"}
+ENGINE = {"core", "flow", "token", "thread", "debug"}
 SEES_NOTHING_HIDDEN = {"server": {"base"}, "tls": set()}
 
 
@@ -40,7 +40,7 @@ def may_use(folder, other, symbol):
         return True
     if folder in SEES_NOTHING_HIDDEN:
         return other in SEES_NOTHING_HIDDEN[folder]
-    return folder in ENGINE or other not in ENGINE
+    return folder in ENGINE or other not in ENGINE or (folder, other) == ("io", "thread")
 
 
 def faults(build):

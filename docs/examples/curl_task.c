@@ -90,6 +90,9 @@ bool curl_driver_open(curl_driver_t *driver, ac_loop_t *loop) {
   curl_multi_setopt(driver->multi, CURLMOPT_SOCKETDATA, driver);
   curl_multi_setopt(driver->multi, CURLMOPT_TIMERFUNCTION, set_timer);
   curl_multi_setopt(driver->multi, CURLMOPT_TIMERDATA, driver);
+#if CURL_AT_LEAST_VERSION(8, 20, 0)
+  curl_multi_setopt(driver->multi, CURLMOPT_QUICK_EXIT, 1L); /* or its cleanup waits for a lookup */
+#endif
   return driver->multi != NULL;
 }
 

@@ -17,7 +17,8 @@ typedef struct {
   uv_write_t write;
   ac_group_t *work;
   char *reply;
-  bool busy; /* with the key at the start of `input` */
+  bool busy;   /* with the key at the start of `input` */
+  bool paused; /* since `input` is full of keys */
   size_t input_size, line_size;
   char input[INPUT_LIMIT];
 } client_t;
@@ -48,6 +49,7 @@ static void hang_up(client_t *client) {
 /* ---- A request ---- */
 
 static void next_request(client_t *client);
+static void read_keys(client_t *client);
 
 static void on_written(uv_write_t *write, int status) {
   client_t *client = (client_t *)write->handle;
@@ -57,6 +59,7 @@ static void on_written(uv_write_t *write, int status) {
   client->input_size -= client->line_size;
   memmove(client->input, client->input + client->line_size, client->input_size);
   if (status < 0) hang_up(client);
+  if (client->paused && client->work) read_keys(client);
   next_request(client);
 }
 
@@ -123,8 +126,13 @@ static void on_alloc(uv_handle_t *tcp, size_t suggested, uv_buf_t *buffer) {
 }
 
 static void on_read(uv_stream_t *tcp, ssize_t size, const uv_buf_t *buffer) {
-  static char too_long[] = "error: more than 4096 bytes of keys are waiting\n";
+  static char too_long[] = "error: a key has more than 4096 bytes\n";
   client_t *client = (client_t *)tcp;
+  client->paused = size == UV_ENOBUFS && client->busy;
+  if (client->paused) {
+    uv_read_stop(tcp);
+    return;
+  }
   if (size == UV_ENOBUFS) uv_try_write(tcp, &(uv_buf_t){too_long, sizeof too_long - 1}, 1);
   if (size < 0) {
     hang_up(client);
@@ -134,14 +142,21 @@ static void on_read(uv_stream_t *tcp, ssize_t size, const uv_buf_t *buffer) {
   next_request(client);
 }
 
+static void read_keys(client_t *client) {
+  client->paused = false;
+  if (uv_read_start((uv_stream_t *)&client->tcp, on_alloc, on_read) != 0) hang_up(client);
+}
+
 static void on_connection(uv_stream_t *listener, int status) {
   client_t *client = status == 0 ? calloc(1, sizeof *client) : NULL;
   if (!client) return;
   uv_tcp_init(listener->loop, &client->tcp);
   client->tcp.data = client;
   client->work = ac_group_new(loop, AC_NO_LIMIT, AC_KEEP_GOING);
-  uv_stream_t *stream = (uv_stream_t *)&client->tcp;
-  if (uv_accept(listener, stream) != 0 || uv_read_start(stream, on_alloc, on_read) != 0) {
+  if (uv_accept(listener, (uv_stream_t *)&client->tcp) == 0) {
+    uv_tcp_nodelay(&client->tcp, 1);
+    read_keys(client);
+  } else {
     hang_up(client);
   }
 }

@@ -18,6 +18,7 @@ typedef struct {
   CURL *easy;
   int64_t bytes;
   long http_status;
+  curl_off_t retry_after_s;
 } download_t;
 
 static struct {
@@ -40,6 +41,7 @@ static size_t write_body(char *bytes, size_t size, size_t items, void *data) {
 static void discard_attempt(void *data) {
   download_t *self = data;
   if (self->easy) curl_easy_getinfo(self->easy, CURLINFO_RESPONSE_CODE, &self->http_status);
+  if (self->easy) curl_easy_getinfo(self->easy, CURLINFO_RETRY_AFTER, &self->retry_after_s);
   curl_easy_cleanup(self->easy);
   if (self->file) fclose(self->file);
   if (self->temporary[0]) unlink(self->temporary);
@@ -66,6 +68,9 @@ static bool claim_name(download_t *self) {
 
 static ac_task_t *save(ac_loop_t *loop, ac_result_t *transferred, void *data) {
   download_t *self = data;
+  /* libcurl fails only from 400 on, but a redirect that it could not follow is no file either. */
+  curl_easy_getinfo(self->easy, CURLINFO_RESPONSE_CODE, &self->http_status);
+  if (self->http_status / 100 != 2) return ac_ready(loop, ac_error(CURLE_HTTP_RETURNED_ERROR));
   bool whole = fflush(self->file) == 0 && fchmod(fileno(self->file), file_mode) == 0;
   if (!whole || !claim_name(self) || rename(self->temporary, self->name) != 0) {
     return system_error(loop);
@@ -99,7 +104,8 @@ static ac_task_t *transfer(ac_loop_t *loop, ac_result_t *start, void *data) {
 
 static bool may_pass(const download_t *self, int error) {
   if (error == CURLE_HTTP_RETURNED_ERROR) {
-    return self->http_status >= 500 || self->http_status == 408 || self->http_status == 429;
+    long status = self->http_status;
+    return status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504);
   }
   return error > 0 && error != CURLE_UNSUPPORTED_PROTOCOL && error != CURLE_WRITE_ERROR &&
          error != CURLE_TOO_MANY_REDIRECTS;
@@ -107,7 +113,10 @@ static bool may_pass(const download_t *self, int error) {
 
 static ac_task_t *attempt(ac_loop_t *loop, ac_result_t *last, void *self) {
   if (last->status != AC_OK && !may_pass(self, last->error)) return NULL;
-  return ac_defer(ac_call(loop, transfer, self), discard_attempt, self);
+  curl_off_t wait_s = ((download_t *)self)->retry_after_s;
+  if (wait_s > ac_time_left_ms(ac_current(loop)) / 1000) return NULL;
+  ac_task_t *wait = ac_sleep_ms(loop, wait_s * 1000);
+  return ac_defer(ac_then(wait, transfer, self), discard_attempt, self);
 }
 
 static const char *clear_line(void) {
@@ -155,13 +164,24 @@ static ac_task_t *keep_showing_progress(ac_loop_t *loop, ac_result_t *last, void
   return ac_sleep_ms(loop, on_terminal ? 100 : 5000);
 }
 
+static ac_task_t *give_up(ac_loop_t *loop, ac_result_t *signalled, void *data) {
+  return ac_ready(loop, ac_cancelled());
+}
+
 static ac_result_t download_all(ac_loop_t *loop) {
   ac_group_t *group = ac_group_new(loop, (size_t)settings.jobs, 0);
   for (int i = 0; i < count; i++) ac_group_add(group, download(loop, &downloads[i]));
   ac_task_t *all =
       AC_RACE(loop, ac_group_join(group, NULL), ac_repeat(loop, keep_showing_progress, NULL));
   all = ac_wait_for_ms(all, settings.total_ms);
-  return ac_run(ac_with_shutdown(all, NULL, &(ac_shutdown_options_t){.on_signals = true}));
+  ac_signal_t *hang_up = NULL; /* its terminal has gone, unless it was started with nohup */
+  if (signal(SIGHUP, SIG_IGN) != SIG_IGN && ac_signal_open(loop, SIGHUP, &hang_up) == 0) {
+    all = AC_RACE(loop, all, ac_then(ac_signal_wait(hang_up), give_up, NULL));
+  }
+  ac_result_t outcome =
+      ac_run(ac_with_shutdown(all, NULL, &(ac_shutdown_options_t){.on_signals = true}));
+  ac_io_unref(hang_up);
+  return outcome;
 }
 
 /* The name is the last part of the path, not decoded, so it cannot lead out of the directory. */

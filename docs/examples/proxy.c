@@ -1,5 +1,4 @@
-/* A TCP proxy. Each connection is a child of one group, and each direction a loop of a read and a
- * write. Nothing is read while a write waits, so a slow side holds the fast one back. */
+/* A TCP proxy: ac_serve, ac_relay, and a shutdown in stages. */
 #include <asynccancel.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -12,108 +11,19 @@ static struct {
 } settings = {
     .port = -1, .connect_ms = 5000, .idle_ms = 60000, .grace_ms = 5000, .max_connections = 10000};
 
-/* ---- A connection ---- */
-
-typedef struct {
-  ac_stream_t *from, *to;
-  enum { STARTING, READING, WRITING, ENDING, BROKEN } round;
-} pump_t;
-
-typedef struct {
-  pump_t up, down; /* up is from the client */
-  bool broke;
-} connection_t;
-
-/* A peer that no longer reads may still have answered, so the other direction goes on. */
-static ac_task_t *stop_pump(ac_loop_t *loop, ac_result_t *failure, void *self) {
-  ((pump_t *)self)->round = BROKEN;
+/* A peer that goes away or falls silent is routine. The server reports any other failure. */
+static ac_task_t *shrug(ac_loop_t *loop, ac_result_t *failure, void *data) {
   return ac_ready(loop, ac_ok(0));
 }
 
-static ac_task_t *pump(ac_loop_t *loop, ac_result_t *last, void *data) {
-  pump_t *self = data;
-  if (self->round == ENDING || self->round == BROKEN) return NULL;
-  if (self->round != READING) {
-    self->round = READING;
-    return ac_read_chunk(self->from);
-  }
-  const ac_chunk_t *chunk = last->ptr; /* it lives until the task that we return has ended */
-  self->round = chunk->size ? WRITING : ENDING;
-  ac_task_t *write =
-      chunk->size ? ac_write(self->to, chunk->data, chunk->size) : ac_write_end(self->to);
-  return ac_catch(write, stop_pump, self);
+static ac_task_t *relay(ac_loop_t *loop, ac_result_t *upstream, void *client) {
+  return ac_catch(ac_wait_for_idle_ms(ac_relay(client, upstream->ptr), settings.idle_ms), shrug,
+                  NULL);
 }
 
-/* A peer that goes away or falls silent is routine. The group reports any other failure. */
-static ac_task_t *shrug(ac_loop_t *loop, ac_result_t *failure, void *self) {
-  ((connection_t *)self)->broke = failure->status == AC_ERROR;
-  return ac_ready(loop, ac_ok(0));
-}
-
-/* With megabytes queued in the kernel, a slow reader would look idle for a long time. */
-static void keep_queue_short(const ac_stream_t *stream) {
-  uv_os_fd_t socket = -1;
-  uv_fileno(ac_io_handle(stream), &socket);
-  setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){65536}, sizeof(int));
-}
-
-static ac_task_t *relay(ac_loop_t *loop, ac_result_t *connected, void *data) {
-  connection_t *self = data;
-  self->up.to = self->down.from = ac_take(connected);
-  keep_queue_short(self->up.to);
-  keep_queue_short(self->down.to);
-  ac_task_t *both =
-      AC_GATHER(loop, 0, ac_repeat(loop, pump, &self->up), ac_repeat(loop, pump, &self->down));
-  return ac_catch(ac_wait_for_idle_ms(both, settings.idle_ms), shrug, self);
-}
-
-static bool dropped_bytes(const pump_t *self) {
-  return self->round == WRITING || self->round == BROKEN;
-}
-
-static void hang_up(void *data) {
-  connection_t *self = data;
-  /* A reset, so that neither side takes a broken transfer for a whole one. A connection that was
-   * only idle gets a plain close, which is what keep-alive clients expect. */
-  if (self->broke || dropped_bytes(&self->up) || dropped_bytes(&self->down)) {
-    ac_reset_on_close(self->up.to);
-    ac_reset_on_close(self->down.to);
-  }
-  ac_io_unref(self->up.to);
-  ac_io_unref(self->down.to);
-  ac_free(self);
-}
-
-/* ---- The server ---- */
-
-typedef struct {
-  ac_listener_t *listener;
-  ac_group_t *connections;
-} server_t;
-
-static ac_task_t *serve(ac_loop_t *loop, ac_result_t *accepted, void *server) {
-  connection_t *self = ac_alloc(loop, sizeof *self);
-  if (!self) return ac_ready(loop, ac_error(UV_ENOMEM));
-  ac_stream_t *client = ac_take(accepted);
-  *self = (connection_t){.up.from = client, .down.to = client};
-  ac_task_t *connect = ac_tcp_connect(loop, settings.upstream.host, settings.upstream.port);
-  ac_task_t *task = ac_then(ac_wait_for_ms(connect, settings.connect_ms), relay, self);
-  ac_group_add(((server_t *)server)->connections, ac_defer(task, hang_up, self));
-  return NULL;
-}
-
-static ac_task_t *accept_one(ac_loop_t *loop, ac_result_t *room, void *server) {
-  return ac_then(ac_accept(((server_t *)server)->listener), serve, server);
-}
-
-static ac_task_t *pause_accepting(ac_loop_t *loop, ac_result_t *failure, void *data) {
-  fprintf(stderr, "proxy: cannot accept: %s\n", uv_strerror(failure->error));
-  return ac_sleep_ms(loop, 100);
-}
-
-static ac_task_t *admit_next(ac_loop_t *loop, ac_result_t *last, void *server) {
-  ac_task_t *room = ac_group_room(((server_t *)server)->connections);
-  return ac_catch(ac_then(room, accept_one, server), pause_accepting, NULL);
+static ac_task_t *forward(const ac_client_t *client) {
+  ac_task_t *connect = ac_tcp_connect(client->loop, settings.upstream.host, settings.upstream.port);
+  return ac_then(ac_wait_for_ms(connect, settings.connect_ms), relay, client->stream);
 }
 
 static ac_task_t *dump_on_signal(ac_loop_t *loop, ac_result_t *last, void *catcher) {
@@ -122,27 +32,25 @@ static ac_task_t *dump_on_signal(ac_loop_t *loop, ac_result_t *last, void *catch
 }
 
 static int run_server(ac_loop_t *loop) {
-  server_t server = {0};
+  ac_listener_t *listener = NULL;
   ac_signal_t *usr1 = NULL;
   int error = ac_signal_open(loop, SIGUSR1, &usr1);
   if (!error) {
     ac_detach(ac_defer(ac_repeat(loop, dump_on_signal, usr1), ac_io_unref, usr1), NULL, NULL);
   }
-  if (!error) error = ac_tcp_listen(loop, "127.0.0.1", (int)settings.port, &server.listener);
+  if (!error) error = ac_tcp_listen(loop, "localhost", (int)settings.port, &listener);
   if (error) return error;
+  int port = ac_io_port(listener);
 
-  ac_token_t *draining = ac_token_new(loop, NULL);
-  server.connections = ac_group_new(loop, (size_t)settings.max_connections, AC_KEEP_GOING);
-  ac_task_t *intake = ac_with_token(ac_repeat(loop, admit_next, &server), draining);
-  intake = ac_named(ac_defer(intake, ac_io_unref, server.listener), "intake");
-  ac_task_t *all = ac_named(ac_group_join(server.connections, intake), "connections");
-  all = ac_with_shutdown(
-      all, draining, &(ac_shutdown_options_t){.drain_ms = settings.grace_ms, .on_signals = true});
-  ac_token_unref(draining);
-
-  printf("port %d\n", ac_io_port(server.listener));
+  ac_serve_options_t options = {.max_connections = (size_t)settings.max_connections,
+                                .draining = ac_token_new(loop, NULL)};
+  ac_task_t *server =
+      ac_with_shutdown(ac_serve(listener, forward, NULL, &options), options.draining,
+                       &(ac_shutdown_options_t){.drain_ms = settings.grace_ms, .on_signals = true});
+  ac_token_unref(options.draining);
+  printf("port %d\n", port);
   fflush(stdout);
-  ac_result_t outcome = ac_run(all);
+  ac_result_t outcome = ac_run(server);
   return outcome.status == AC_CANCELLED ? 0 : outcome.error;
 }
 

@@ -40,9 +40,6 @@
 #define AC_API __declspec(dllexport)
 #elif defined(_WIN32) || !defined(__GNUC__)
 #define AC_API
-#elif !defined(__clang__) && defined(__x86_64__) && !defined(AC_BUILDING)
-/* Calls are many and short, so the jump through the PLT shows. */
-#define AC_API __attribute__((visibility("default"), noplt))
 #else
 #define AC_API __attribute__((visibility("default")))
 #endif

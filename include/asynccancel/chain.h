@@ -16,7 +16,8 @@ AC_BEGIN_DECLS
  * Returns the task to go on with, which is consumed, or NULL to pass `*result` on.
  *
  * `*result` is lent, and its value lives until the returned task has ended. ac_take() or ac_move()
- * keeps it, ac_result_clear() drops it sooner, and `ac_ready(loop, *result)` hands it on.
+ * keeps it, ac_result_clear() drops it sooner, and `ac_ready(loop, *result)` hands it on. A step
+ * that returns NULL may give a `*result` that has no value one of its own.
  */
 typedef ac_task_t *(*ac_step_cb)(ac_loop_t *loop, ac_result_t *result, void *data);
 

@@ -49,6 +49,9 @@ AC_API void ac_io_stop(void *object);
  */
 AC_API uv_handle_t *ac_io_handle(const void *object);
 
+/** The loop of an I/O object. Both are borrowed. */
+AC_API ac_loop_t *ac_io_loop(const void *object);
+
 /** The local port of a TCP stream, TCP listener or UDP socket; else a libuv code. */
 AC_API int ac_io_port(const void *object);
 
@@ -70,6 +73,7 @@ struct ac_poll;
 #define ac_io_close(...) ac_io_close(AC_CHECKED(AC_IO_TYPES, __VA_ARGS__))
 #define ac_io_stop(...) ac_io_stop(AC_CHECKED(AC_IO_TYPES, __VA_ARGS__))
 #define ac_io_handle(...) ac_io_handle(AC_CHECKED(AC_CONST_IO_TYPES, __VA_ARGS__))
+#define ac_io_loop(...) ac_io_loop(AC_CHECKED(AC_CONST_IO_TYPES, __VA_ARGS__))
 #define ac_io_port(...) ac_io_port(AC_CHECKED(AC_CONST_IO_TYPES, __VA_ARGS__))
 /** @endcond */
 

@@ -25,9 +25,12 @@ typedef struct {
 } ac_addresses_t;
 
 /**
- * Looks up a host. The value is an owned ac_addresses_t. A number skips the thread pool.
+ * Looks up a host. The value is an owned ac_addresses_t: after ac_take(), free it with ac_free().
  *
- * On cancel: it ends at once, and the late answer is freed. Closing the loop waits for that.
+ * A name gets a thread of its own, which equal lookups share, so one that hangs holds up nothing
+ * else. A process looks up 64 names at once, and further ones wait. A number needs no thread.
+ *
+ * On cancel: it ends at once, and the late answer is freed.
  */
 AC_API AC_MUST_USE ac_task_t *ac_resolve(ac_loop_t *loop, const char *host, int port);
 

@@ -62,6 +62,40 @@ AC_API ac_stream_t *ac_process_pipe(const ac_process_t *process, int descriptor)
  */
 AC_API AC_MUST_USE ac_task_t *ac_process_wait(ac_process_t *process);
 
+/** What a command printed, and how it ended. Each text is followed by a NUL. */
+typedef struct {
+  ac_chunk_t output; /**< Its standard output. */
+  ac_chunk_t errors; /**< Its standard error. */
+  int64_t status;    /**< As `num` of ac_process_wait(). Set only if the task ends AC_OK. */
+} ac_output_t;
+
+/** Frees an ac_output_t after ac_take(). NULL is fine. */
+AC_API void ac_output_free(void *output);
+
+/** What ac_run_process() gives a command, and takes from it. All zero is the default. */
+typedef struct {
+  const void *input; /**< Its standard input. Borrowed until the task has ended. NULL: none. */
+  size_t input_size; /**< The size of `input`. A command need not read it all. */
+  size_t limit;      /**< The most that it may print on each of the two. Default 16 MiB. */
+  void *reserved[4]; /**< Leave zero. */
+} ac_run_options_t;
+
+/**
+ * Runs a command to its end: gives it its input, and collects its output and errors. Any exit is
+ * AC_OK. The value is an owned ac_output_t. A descriptor for which `stdio` names a place goes there
+ * instead.
+ *
+ * One that prints more than the limit is stopped, and the task fails with UV_EMSGSIZE. On cancel:
+ * it is stopped as by ac_process_wait(). In both cases, and so after a timeout, the value has what
+ * it printed. If the command never began, `ptr` is NULL.
+ *
+ * @param loop     The loop to run on.
+ * @param command  Copied, with its strings. Its `pipe` is not looked at.
+ * @param options  Copied. May be NULL.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_run_process(ac_loop_t *loop, const ac_process_options_t *command,
+                                             const ac_run_options_t *options);
+
 /** A catcher of one signal: an I/O object, see io.h. */
 typedef struct ac_signal ac_signal_t;
 

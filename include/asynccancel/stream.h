@@ -21,7 +21,7 @@
 #ifndef ASYNCCANCEL_STREAM_H
 #define ASYNCCANCEL_STREAM_H
 
-#include "base.h"
+#include "token.h"
 
 AC_BEGIN_DECLS
 
@@ -119,6 +119,13 @@ AC_API AC_MUST_USE ac_task_t *ac_skip_until(ac_stream_t *stream, const void *del
 AC_API AC_MUST_USE ac_task_t *ac_readable(ac_stream_t *stream);
 
 /**
+ * ac_readable(), for a server between two requests. Once `draining` is cancelled it ends
+ * AC_CANCELLED, unless a byte has come: an idle connection leaves at once, and a request that has
+ * begun is finished. `draining` is borrowed, and may be NULL.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_next_request(ac_stream_t *stream, ac_token_t *draining);
+
+/**
  * Waits until the peer's end or reset has arrived, even behind bytes that have not been read. Any
  * number may wait, beside a read too. On Windows, and for a file, only a read can find the end.
  */
@@ -189,7 +196,7 @@ AC_API AC_MUST_USE ac_task_t *ac_copy(ac_stream_t *from, ac_stream_t *to, uint64
  * Copies both ways, and passes on each end. `num` is how many bytes went, in all. When one
  * direction breaks, what the other side had sent is still passed on, and then it fails.
  *
- * If it fails or is cancelled, and any byte has come, a direction that had not ended is torn. So
+ * A direction that breaks is torn, and so is one that has begun and is cancelled. So
  * closing resets it, and the peer cannot take a part for the whole. Only after an idle deadline
  * that found nothing on its way is the close a plain one.
  */

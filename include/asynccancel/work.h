@@ -12,16 +12,29 @@
 
 AC_BEGIN_DECLS
 
-/** A job on the thread pool. */
+/** A job on another thread. */
 typedef struct ac_job ac_work_t;
 
+/** A job's function. It may make results, and call what says "from any thread". */
+typedef ac_result_t (*ac_job_cb)(const ac_work_t *work, void *data);
+
+/** Runs `job` on the thread pool, and ends with what it returns. */
+AC_API AC_MUST_USE ac_task_t *ac_work(ac_loop_t *loop, ac_job_cb job, void *data);
+
 /**
- * Runs `job` on the thread pool, and ends with what it returns. On its thread, `job` may make
- * results, and call ac_work_cancelled() and what else says "from any thread".
+ * ac_work() for a call that may hang. It gets a thread of its own, and holds up neither the thread
+ * pool, nor ac_loop_close(), nor the exit. A process runs 64 at once, and further ones wait.
+ *
+ * On cancel: it ends at once. The job is left behind, and its late value is dropped. So it can use
+ * only `data`, and both `release` and the value's drop may be called on any thread.
+ *
+ * @param loop     The loop to run on.
+ * @param job      The call.
+ * @param data     Consumed, and passed to `job`.
+ * @param release  Frees `data`, after the job or instead of it. May be NULL.
  */
-AC_API AC_MUST_USE ac_task_t *ac_work(ac_loop_t *loop,
-                                      ac_result_t (*job)(const ac_work_t *work, void *data),
-                                      void *data);
+AC_API AC_MUST_USE ac_task_t *ac_blocking(ac_loop_t *loop, ac_job_cb job, void *data,
+                                          ac_cleanup_cb release);
 
 /** From the job's thread: whether its task was cancelled, so it should return ac_cancelled(). */
 AC_API bool ac_work_cancelled(const ac_work_t *work);

@@ -18,12 +18,6 @@
 #define AC__CONTAINER(pointer, type, member) \
   ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
-/* The address need not be valid. */
-static inline void ac__prefetch(const void *pointer, uintptr_t bytes_on) {
-  uintptr_t address = (uintptr_t)pointer + bytes_on;
-  __builtin_prefetch((void *)address, 1); /* NOLINT(performance-no-int-to-ptr) */
-}
-
 /* Whether the program has ASan, which the library need not have been built with. */
 #ifdef __ELF__
 /* NOLINTNEXTLINE(bugprone-reserved-identifier) */

@@ -211,9 +211,6 @@ static void empty_caches(ac__pool_t *pool) {
   for (size_t i = 0; i < AC__SIZE_CLASSES; i++) {
     for (ac__free_block_t *given = pool->caches[i], *next = NULL; given; given = next) {
       next = given->next;
-      /* A long list is cold, and mostly in the order of its addresses, up or down. */
-      ac__prefetch(given, 2048);
-      ac__prefetch(given, 0 - (uintptr_t)2048);
       return_to_slab(pool, given);
     }
     pool->caches[i] = NULL;

@@ -95,7 +95,7 @@ static bool has_requests_in_flight(const uv_loop_t *uv) {
  * do before it jumps, so that data which has been sent arrives and closing handles close. */
 static void on_jumper(uv_prepare_t *jumper) {
   ac_loop_t *loop = AC__CONTAINER(jumper, ac_loop_t, clock.jumper);
-  if (loop->awake || has_requests_in_flight(loop->uv)) {
+  if (loop->awake || loop->clock.holds || has_requests_in_flight(loop->uv)) {
     loop->clock.quiet_turns = 0;
     return;
   }

@@ -166,7 +166,7 @@ ac__claim_t ac__claim(ac_result_t *result) {
 }
 
 static ac__claim_t move_to(ac_result_t *moved, ac_result_t *result) {
-  ac__copy_result(moved, result);
+  *moved = *result;
   if (!result->drop) return (ac__claim_t){0};
   ac__claim_t claim = ac__claim(moved);
   if (!claim.stays) ac__disown(result);

@@ -19,6 +19,7 @@ typedef struct {
   uint64_t test_ticks;
   uint64_t batch_ms; /* roughly now, for dumps */
   unsigned quiet_turns;
+  size_t holds; /* waits for other threads, during which virtual time stands still */
   bool has_idle_deadlines;
   uv_timer_t alarm;    /* ends the poll at the next deadline */
   uv_prepare_t jumper; /* does so instead under virtual time */

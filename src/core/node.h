@@ -155,7 +155,7 @@ struct ac_task {
   };
 };
 
-/* A leaf with room for one ac_defer(). That saves a node: a third of `request`, and of `parked`. */
+/* A leaf with room for one ac_defer(). That saves a node, which earns a quarter in `request`. */
 typedef struct {
   ac_task_t task;
   ac_cleanup_cb cleanup;

@@ -170,6 +170,7 @@ static AC__COLD void settle_with_checks(ac_task_t *task, ac_status_t status, int
 
 extern inline void ac_settle(ac_task_t *promise, ac_result_t result);
 
+/* The short way earns a sixth in `spawn`. */
 void ac_settle_fields(ac_task_t *promise, ac_status_t status, int error, int64_t value,
                       ac_cleanup_cb drop, uint64_t loan) {
   if (AC__UNLIKELY(!promise || !(promise->flags & AC__EXPECTS_SETTLE) || status == AC_ERROR ||

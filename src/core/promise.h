@@ -1,5 +1,5 @@
 /* The usual start and end of a promise. The trampoline inlines them, since most waits are promises:
- * that earns over a tenth in `request` and `spawn`. */
+ * that earns a tenth in `spawn`. */
 #ifndef AC_CORE_PROMISE_H
 #define AC_CORE_PROMISE_H
 
@@ -54,7 +54,7 @@ static inline void ac__release_promise(ac_task_t *task) {
 /* Ends a promise that has been settled. */
 static AC__INLINE ac_task_t *ac__end_promise(ac_task_t *task, ac_result_t *result) {
   ac__set_state(task, AC__DONE); /* its release may look at it */
-  ac__copy_result(result, &task->result);
+  *result = task->result;
   if (AC__UNLIKELY(result->status == AC_ERROR)) ac__seal(task, result);
   ac__release_promise(task);
   return task;

@@ -3,7 +3,7 @@
 
 static ac_task_t *start_ready(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   (void)loop;
-  ac__copy_result(result, &task->result);
+  *result = task->result;
   if (AC__UNLIKELY(result->status == AC_ERROR)) ac__seal(task, result);
   if (AC__LIKELY(!(task->flags & AC__SKIP))) return task;
   ac__set_state(task, AC__DONE); /* the drop may look at it */

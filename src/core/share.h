@@ -43,14 +43,4 @@ static inline void ac__disown(ac_result_t *result) {
   if (result->drop) *result = (ac_result_t){.status = result->status, .error = result->error};
 }
 
-/* Copies word by word. A wider load of what was just stored in words would stall, which costs
- * `request` and `channel` over a tenth. */
-static inline void ac__copy_result(ac_result_t *to, const ac_result_t *from) {
-  to->status = from->status;
-  to->error = *(const volatile int *)&from->error; /* or GCC joins it with the status */
-  to->num = from->num;
-  to->drop = from->drop;
-  to->loan = from->loan;
-}
-
 #endif

@@ -56,7 +56,7 @@ static AC__INLINE bool end(ac_loop_t *loop, ac_task_t *task, ac_result_t *result
   task->end_order = ++loop->ended;
   if (AC__LIKELY(task->flags & AC__AWAITED)) return true;
   if (task->refs) {
-    ac__copy_result(&task->result, result);
+    task->result = *result;
   } else {
     ac__pool_give(&loop->pool, &task->block);
     ac__discard(result);
@@ -97,7 +97,7 @@ static AC__INLINE ac_task_t *deliver(ac_loop_t *loop, ac_task_t *task, ac_task_t
 /* That, for a child that had ended before it was awaited. */
 static AC__NOINLINE ac_task_t *collect(ac_loop_t *loop, ac_task_t *task, ac_task_t *ended,
                                        ac_result_t *result) {
-  ac__copy_result(result, &ended->result);
+  *result = ended->result;
   return deliver(loop, task, ended, result);
 }
 
@@ -117,7 +117,7 @@ static AC__INLINE ac_task_t *wake(ac_loop_t *loop, ac_task_t *task, ac_result_t 
   loop->running_flags = task->flags;
   if (ac__state(task) == AC__SPAWNED) return begin(loop, task, result);
   if (ac__state(task) == AC__DONE) {
-    ac__copy_result(result, &task->result);
+    *result = task->result;
     return task;
   }
   if (task->kind == &ac__promise_kind && ac__has_its_result(task)) {
@@ -167,11 +167,6 @@ static AC__INLINE ac_task_t *next_task(ac_loop_t *loop, int batch_left) {
       if (!loop->ready.first) loop->hurry_at = AC__NEVER;
     }
     loop->turn_left = loop->ended < loop->hurry_at ? AC__TURN_LINKS : AC__HURRIED_LINKS;
-    /* Many tasks mostly run in the order of their addresses, and then wait for memory more than for
-     * anything. This earns over a tenth at 100,000 tasks. */
-    ac__prefetch(task->next, 0);
-    ac__prefetch(task, 2048);
-    ac__prefetch(task->awaiter, 1024);
   }
   ac__clear_flags(task, AC__QUEUED);
   return task;

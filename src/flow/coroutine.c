@@ -75,7 +75,7 @@ static AC__INLINE ac_task_t *advance(ac_loop_t *loop, coroutine_t *self, ac_resu
       ac__set_flags(task, SHOWS_LOAN);
     }
   }
-  ac__copy_result(&self->co.result, result);
+  self->co.result = *result;
   self->co.asks = AC_CO_END;
   loop->current = task;
   ac_task_t *next = self->function(&self->co, self->state);

@@ -24,7 +24,7 @@ void ac__keep_best(ac__fan_t *fan, const ac__policy_t *policy, uint64_t order,
     before = fan->best;
   }
   ac__set_flags(&fan->task, AC__HAS_BEST);
-  ac__copy_result(&fan->best, result);
+  fan->best = *result;
   fan->best_order = order;
   *result = before;
 }

@@ -32,7 +32,7 @@ ac_task_t *ac__start_many(ac_loop_t *loop, ac_task_t *fan, ac_result_t *result) 
   if (fan->started < fan->count) ac__continue_with(loop, fan);
   if (AC__UNLIKELY(ended)) {
     ac__set_state(ended, AC__DONE);
-    ac__copy_result(&ended->result, result);
+    ended->result = *result;
     ac__continue_with(loop, ended);
   }
   return NULL;

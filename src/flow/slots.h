@@ -17,7 +17,7 @@ static inline ac_task_t *ac__next_child(ac_task_t *fan) {
 
 static inline void ac__fill_slot(ac_task_t *fan, const ac_task_t *child,
                                  const ac_result_t *result) {
-  ac__copy_result(&fan->slots[child->place], result);
+  fan->slots[child->place] = *result;
   if (result->drop) ac__slots_owner(fan)->owns_values = true;
 }
 
@@ -35,7 +35,7 @@ static inline void ac__free_slots(ac_task_t *fan) {
 ac_task_t *ac__start_next(ac_loop_t *loop, ac_task_t *fan, ac_result_t *result);
 
 /* The same, but several at a time while they are running already or are leaves, as most are.
- * That earns over a tenth in `request` and `spawn`. */
+ * That earns a tenth in `spawn`. */
 ac_task_t *ac__start_many(ac_loop_t *loop, ac_task_t *fan, ac_result_t *result);
 
 /* The task to return for a fan that could not be made. */

@@ -133,6 +133,11 @@ uv_handle_t *(ac_io_handle)(const void *object) {
   return io->handle->uv;
 }
 
+ac_loop_t *(ac_io_loop)(const void *object) {
+  AC__REQUIRE(object, AC__IO);
+  return ((const ac__object_t *)object)->loop;
+}
+
 /* ---- Services ---- */
 
 static void dismiss(void *data) {

@@ -1,9 +1,13 @@
-/* Looking up a name. */
-#include <stdio.h>
+/* Looking up a name. That cannot be interrupted, so it is an errand, which equal lookups share. */
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "address.h"
 #include "handle/object.h"
+#include "thread/errand.h"
+
+enum { LONGEST_NAME = 1024 };
 
 typedef struct {
   ac_addresses_t shown;
@@ -11,70 +15,128 @@ typedef struct {
 } addresses_t;
 
 typedef struct {
-  uv_getaddrinfo_t request;
-  int port;
+  ac__errand_t errand;
+  int error;
+  struct addrinfo *answer;
+  void (*free_answer)(struct addrinfo *answer);
   char host[];
 } lookup_t;
 
-static addresses_t *new_addresses(ac_loop_t *loop, size_t room) {
-  addresses_t *addresses = ac_alloc(loop, sizeof *addresses + room * sizeof addresses->at[0]);
-  if (addresses) addresses->shown = (ac_addresses_t){0, addresses->at};
-  return addresses;
+typedef struct {
+  ac__follower_t follower;
+  int port;
+} asker_t;
+
+/* ---- On the errand's thread ---- */
+
+static int translate(int code) {
+  switch (code) {
+    case 0:
+      return 0;
+    case EAI_AGAIN:
+      return UV_EAI_AGAIN;
+    case EAI_MEMORY:
+      return UV_EAI_MEMORY;
+    case EAI_NONAME:
+      return UV_EAI_NONAME;
+#ifdef EAI_SYSTEM
+    case EAI_SYSTEM:
+      return errno ? uv_translate_sys_error(errno) : UV_EAI_FAIL;
+#endif
+    default:
+      return code == EAI_FAIL ? UV_EAI_FAIL : UV_EAI_NODATA;
+  }
 }
 
-static ac_result_t copy_answer(ac_loop_t *loop, const struct addrinfo *answer) {
+static void free_own_answer(struct addrinfo *answer) {
+  freeaddrinfo(answer);
+}
+
+/* libuv turns an international name into ASCII, but only for a call on a loop, which has
+ * descriptors. */
+static int look_up_with_libuv(lookup_t *lookup, const struct addrinfo *hints) {
+  uv_loop_t uv;
+  uv_getaddrinfo_t request;
+  int error = uv_loop_init(&uv);
+  if (error) return error;
+  error = uv_getaddrinfo(&uv, &request, NULL, lookup->host, "0", hints);
+  if (!error) lookup->answer = request.addrinfo;
+  lookup->free_answer = uv_freeaddrinfo;
+  uv_loop_close(&uv);
+  return error;
+}
+
+static void look_up(ac__errand_t *errand) {
+  lookup_t *lookup = (lookup_t *)errand;
+  const struct addrinfo hints = {.ai_socktype =
+                                     SOCK_STREAM}; /* or each comes once for every type */
+  const char *letter = lookup->host;
+  while (*letter && !(*letter & 0x80)) letter++;
+  lookup->free_answer = free_own_answer;
+  lookup->error = *letter ? look_up_with_libuv(lookup, &hints)
+                          : translate(getaddrinfo(lookup->host, "0", &hints, &lookup->answer));
+}
+
+static void destroy(ac__errand_t *errand) {
+  lookup_t *lookup = (lookup_t *)errand;
+  if (!lookup->error && lookup->answer) lookup->free_answer(lookup->answer);
+  free(lookup);
+}
+
+/* ---- On the loop's ---- */
+
+static bool equals(const ac__errand_t *errand, const ac__errand_t *other) {
+  return strcmp(((const lookup_t *)errand)->host, ((const lookup_t *)other)->host) == 0;
+}
+
+static ac_result_t copy_answer(ac_loop_t *loop, const struct addrinfo *answer, int port) {
   size_t room = 0;
   for (const struct addrinfo *entry = answer; entry; entry = entry->ai_next) room++;
-  addresses_t *addresses = new_addresses(loop, room);
+  addresses_t *addresses = ac_alloc(loop, sizeof *addresses + room * sizeof addresses->at[0]);
   if (!addresses) return ac_error(UV_ENOMEM);
+  addresses->shown = (ac_addresses_t){0, addresses->at};
   for (const struct addrinfo *entry = answer; entry; entry = entry->ai_next) {
-    size_t *count = &addresses->shown.count;
-    if (ac__copy_address(entry->ai_addr, &addresses->at[*count]) == 0) ++*count;
+    struct sockaddr_storage *address = &addresses->at[addresses->shown.count];
+    if (ac__copy_address(entry->ai_addr, address) != 0) continue;
+    uint16_t field = htons((uint16_t)port); /* both families have it in the same place */
+    memcpy((char *)address + offsetof(struct sockaddr_in, sin_port), &field, sizeof field);
+    addresses->shown.count++;
   }
   if (addresses->shown.count) return ac_ok_ptr(addresses, ac_free);
   ac_free(addresses);
   return ac_error(UV_EAI_NODATA);
 }
 
-static void on_answer(uv_getaddrinfo_t *request, int status, struct addrinfo *answer) {
-  ac_task_t *promise = ac_promise_of(request);
-  if (ac_ended(promise)) {
-    ac_settle(promise, ac_cancelled()); /* abandoned, so a failure is nobody's concern */
-  } else {
-    ac_settle(promise, status < 0 ? ac_error(status) : copy_answer(ac_task_loop(promise), answer));
-  }
-  uv_freeaddrinfo(answer);
-}
-
-static void start(ac_task_t *promise, void *data) {
-  lookup_t *lookup = data;
-  ac_loop_t *loop = ac_task_loop(promise);
-  struct sockaddr_storage number;
-  if (ac__parse_address(lookup->host, lookup->port, &number) == 0) {
-    ac_settle(promise,
-              copy_answer(loop, &(struct addrinfo){.ai_addr = (struct sockaddr *)&number}));
-    return;
-  }
-  char service[sizeof "-2147483648"];
-  snprintf(service, sizeof service, "%d", lookup->port);
-  struct addrinfo hints = {.ai_socktype = SOCK_STREAM}; /* or each comes once for every type */
-  int error =
-      uv_getaddrinfo(ac_loop_uv(loop), &lookup->request, on_answer, lookup->host, service, &hints);
-  if (error) ac_settle(promise, ac_error(error));
-}
-
-static void cancel(ac_task_t *promise, void *lookup) {
-  uv_cancel(lookup);
-  ac_abandon(promise);
+static ac_result_t result_of(ac__errand_t *errand, ac_task_t *promise, void *asker) {
+  const lookup_t *lookup = (lookup_t *)errand;
+  return lookup->error
+             ? ac_error(lookup->error)
+             : copy_answer(ac_task_loop(promise), lookup->answer, ((asker_t *)asker)->port);
 }
 
 ac_task_t *ac_resolve(ac_loop_t *loop, const char *host, int port) {
-  static const ac_promise_type_t type = {"resolve", start, cancel, NULL};
-  if (!host || !*host || port < 0 || port > UINT16_MAX) return ac__failed(loop, UV_EINVAL);
-  size_t size = strlen(host) + 1;
-  lookup_t *lookup = ac_promise_alloc(loop, &type, sizeof *lookup + size);
-  if (!lookup) return ac__failed(loop, UV_ENOMEM);
-  lookup->port = port;
+  static const ac_promise_type_t type = {"resolve", ac__follow_errand, ac__leave_errand,
+                                         ac__release_errand};
+  static ac__lane_t lane = {
+      .run = look_up, .result_of = result_of, .destroy = destroy, .equals = equals};
+  size_t size = host ? strlen(host) + 1 : 0;
+  if (size <= 1 || size > LONGEST_NAME || port < 0 || port > UINT16_MAX)
+    return ac__failed(loop, UV_EINVAL);
+  struct sockaddr_storage number;
+  int error = ac__parse_address(host, port, &number);
+  if (!error)
+    return ac_ready(
+        loop, copy_answer(loop, &(struct addrinfo){.ai_addr = (struct sockaddr *)&number}, port));
+  if (error == UV_ENODEV) return ac__failed(loop, error);
+  lookup_t *lookup = calloc(1, sizeof *lookup + size);
+  asker_t *asker = lookup ? ac_promise_alloc(loop, &type, sizeof *asker) : NULL;
+  if (!asker) {
+    free(lookup);
+    return ac__failed(loop, UV_ENOMEM);
+  }
+  ac__init_errand(&lookup->errand, &lane);
   memcpy(lookup->host, host, size);
-  return ac_promise_of(lookup);
+  asker->follower.errand = &lookup->errand;
+  asker->port = port;
+  return ac_promise_of(asker);
 }

@@ -22,6 +22,9 @@ uv_handle_type ac__type_of_descriptor(uv_file descriptor);
  * would have to wait, or cannot tell. */
 ssize_t ac__read_cached(uv_file file, void *buffer, size_t size, int64_t offset);
 
+/* uv_udp_try_send() of one buffer, or something faster. */
+int ac__try_send_datagram(uv_udp_t *udp, uv_buf_t bytes, const struct sockaddr *to);
+
 /* Returns 0 if a handle of the program's can become an object on `loop`, and else a libuv code. */
 static inline int ac__check_wrap(const ac_loop_t *loop, const uv_stream_t *uv) {
   if (!uv || uv->loop != ac_loop_uv(loop) || uv_is_closing((const uv_handle_t *)uv))

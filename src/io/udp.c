@@ -4,6 +4,7 @@
 
 #include "address.h"
 #include "source.h"
+#include "transport.h"
 
 enum {
   BATCH_BYTES =
@@ -92,7 +93,8 @@ static void on_receive(uv_udp_t *uv, ssize_t size, const uv_buf_t *buffer,
   } else {
     udp->error = UV_ENOMEM;
   }
-  ac__source_update(&udp->source);
+  if (udp->source.takers.next_to_offer != &udp->source.takers.line || size < 0)
+    ac__source_update(&udp->source);
 }
 
 static int start_receiving(ac_udp_t *udp) {
@@ -174,7 +176,7 @@ static void start_send(ac_task_t *promise, void *data) {
   const struct sockaddr *to =
       send->to.sin6_family == AF_UNSPEC ? NULL : (struct sockaddr *)&send->to;
   if (!ac__io_is_open_for(promise, data)) return;
-  int status = uv_udp_try_send(uv, &send->buffer, 1, to);
+  int status = ac__try_send_datagram(uv, send->buffer, to);
   if (status == UV_EAGAIN) {
     status = uv_udp_send(&send->request, uv, &send->buffer, 1, to, on_sent);
     if (!status) return;

@@ -138,12 +138,9 @@ static void cancel(ac_task_t *promise, void *data) {
   copy_t *copy = data;
   bool was_idle =
       copy->found_idle && ac_cancel_reason(promise) == AC_REASON_DEADLINE && !copy->error;
-  bool has_begun = false;
+  for (int i = 0; i < pump_count(copy); i++) was_idle &= !copy->pumps[i].in_line.from->inbox;
   for (int i = 0; i < pump_count(copy); i++) {
-    was_idle &= !copy->pumps[i].in_line.from->inbox;
-    has_begun |= copy->pumps[i].sent || copy->pumps[i].in_line.from->inbox;
-  }
-  for (int i = 0; i < pump_count(copy); i++) {
+    bool has_begun = copy->pumps[i].sent || copy->pumps[i].in_line.from->inbox || copy->error;
     if (is_running(copy, i)) stop_pump(copy, i, BROKEN, copy->is_relay && has_begun && !was_idle);
   }
   settle(promise, copy, copy->error ? ac_error(copy->error) : ac_cancelled());

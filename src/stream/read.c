@@ -6,7 +6,7 @@
 
 enum { DIRECT_READ = 4096 }; /* from this size, ac_read skips the inbox */
 
-typedef enum { SOME, CHUNK, READABLE, EXACTLY, UNTIL, UNTIL_OR_END, SKIP } goal_t;
+typedef enum { SOME, CHUNK, READABLE, REQUEST, EXACTLY, UNTIL, UNTIL_OR_END, SKIP } goal_t;
 
 typedef struct {
   ac_stream_t *stream;
@@ -18,6 +18,14 @@ typedef struct {
   size_t delimiter_size;
   char delimiter[];
 } read_t;
+
+/* The data of a read for a REQUEST begins in the same way. */
+typedef struct {
+  ac_stream_t *stream;
+  goal_t goal;
+  ac_token_t *draining;
+  ac_hook_t on_draining;
+} request_t;
 
 static ac_result_t hand_out(read_t *read, size_t size) {
   return ac_ok((int64_t)ac__box_take(&read->stream->inbox, read->buffer, size));
@@ -53,6 +61,7 @@ static bool answer_from_inbox(read_t *read, ac_result_t *answer) {
   size_t frame = 0;
   switch (read->goal) {
     case READABLE:
+    case REQUEST:
       return true;
     case CHUNK:
       *answer = ac_ok_ptr(stream->inbox, ac_free);
@@ -94,6 +103,7 @@ static ac_result_t answer_at_end(read_t *read) {
 }
 
 static void finish(read_t *read, ac_result_t result) {
+  if (read->goal == REQUEST) ac_hook_remove(&((request_t *)read)->on_draining);
   ac__stop_being_reader(read->stream);
   ac_settle(ac_promise_of(read), read->goal == SKIP ? ac__counted(result, read->skipped) : result);
 }
@@ -124,6 +134,20 @@ static bool find_answer(ac_task_t *promise, read_t *read, ac_result_t *answer) {
   return false;
 }
 
+static void wake_to_leave(void *request) {
+  ac__wake_reader(((request_t *)request)->stream);
+}
+
+/* For a read that has found nothing. Returns false if it is not to wait. */
+static bool may_wait(read_t *read) {
+  request_t *request = (request_t *)read;
+  if (read->goal != REQUEST || !request->draining) return true;
+  ac_hook_remove(&request->on_draining);
+  if (ac_token_is_cancelled(request->draining)) return false;
+  ac_token_on_cancel(request->draining, &request->on_draining, wake_to_leave, request);
+  return true;
+}
+
 static void take(ac_task_t *promise, void *data) {
   read_t *read = data;
   ac_result_t answer = ac_ok(0);
@@ -131,6 +155,8 @@ static void take(ac_task_t *promise, void *data) {
     finish(read, ac_error(UV_EBADF));
   } else if (find_answer(promise, read, &answer)) {
     finish(read, answer);
+  } else if (!may_wait(read)) {
+    finish(read, ac_cancelled());
   } else {
     ac__update_watch(read->stream);
     ac_on_idle(promise, quiet_ms);
@@ -193,6 +219,21 @@ ac_task_t *ac_read_chunk(ac_stream_t *stream) {
 ac_task_t *ac_readable(ac_stream_t *stream) {
   AC__REQUIRE(stream, AC__IO);
   return new_bare_read(stream, READABLE);
+}
+
+static void release_request(void *request) {
+  ac_token_unref(((request_t *)request)->draining);
+  release(request);
+}
+
+ac_task_t *ac_next_request(ac_stream_t *stream, ac_token_t *draining) {
+  static const ac_promise_type_t type = {"next request", start, cancel, release_request};
+  AC__REQUIRE(stream, AC__IO);
+  request_t *request = ac_promise_alloc(ac__loop_of_stream(stream), &type, sizeof *request);
+  if (!request) return ac__failed(ac__loop_of_stream(stream), UV_ENOMEM);
+  *request =
+      (request_t){.stream = ac_io_ref(stream), .goal = REQUEST, .draining = ac_token_ref(draining)};
+  return ac_promise_of(request);
 }
 
 ac_task_t *ac_read_exactly(ac_stream_t *stream, void *buffer, size_t size) {

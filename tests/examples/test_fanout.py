@@ -46,6 +46,11 @@ class Fanout(Case):
         self.assertIn(b"more than 4096 bytes", self.replies.readline())
         self.assert_stops_cleanly(fanout)
 
+    def test_more_keys_than_its_buffer_holds_are_held_back_and_all_answered(self):
+        self.fanout([self.redis()[1]], 30000)
+        self.client.sendall(b"".join(b"a-rather-long-key-%d\n" % i for i in range(500)))
+        self.assertEqual([self.ask(b"") for _ in range(500)], [["no such key"]] * 500)
+
     def test_it_reconnects_to_a_server_that_comes_back(self):
         server, port = self.redis()
         fanout = self.fanout([port], 30000)

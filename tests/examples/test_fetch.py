@@ -22,9 +22,12 @@ class Site(http.server.BaseHTTPRequestHandler):
             site.now -= 1
         first_tries = site.hits[name] < 3
         status = 404 if name == "missing" else 503 if name == "busy" and first_tries else 200
+        status = int(name[1:]) if name[:1] == "=" else status
         whole = name != "stalls" and not (name == "breaks" and first_tries)
         self.send_response_only(status)
         self.send_header("Content-Length", str(len(self.path) + (not whole)))
+        if status == 429:
+            self.send_header("Retry-After", self.path.split("/")[1])
         self.end_headers()
         self.wfile.write(self.path.encode())
         if name == "stalls":
@@ -71,6 +74,20 @@ class Fetch(Case):
         self.assertIn("missing: HTTP status 404", said)
         self.assertRegex(said, "dead: Could.* connect")
 
+    def test_only_a_success_is_saved_and_a_lasting_error_is_not_retried(self):
+        statuses = 300, 302, 304, 501
+        said = self.fetch(1, "", *[f"/={status}" for status in statuses])
+        self.assertEqual((self.files(), set(self.site.hits.values())), ({}, {1}))
+        for status in statuses:
+            self.assertIn(f"HTTP status {status}", said)
+
+    def test_retry_after_is_obeyed_if_there_is_time(self):
+        began = time.monotonic()
+        self.fetch(1, "--retries 1", "/1/=429")
+        self.assertGreaterEqual(time.monotonic() - began, 1)
+        self.assertIn("HTTP status 429", self.fetch(1, "--retries 1", "/9999/=429"))
+        self.assertEqual(self.site.hits["=429"], 3)
+
     def test_deadlines_for_each_and_for_all(self):
         self.assertIn("stalls: timed out", self.fetch(1, "--timeout-ms 1000", "/stalls", "/a"))
         said = self.fetch(1, "--total-timeout-ms 300 --jobs 1", "/stalls", "/b")
@@ -78,10 +95,17 @@ class Fetch(Case):
         self.assertEqual(self.files(), {"a": "/a"})
 
     def test_ctrl_c_leaves_only_whole_files(self):
+        self.check_signal(signal.SIGINT)
+
+    def test_a_hang_up_leaves_only_whole_files(self):
+        self.check_signal(signal.SIGHUP)
+
+    def check_signal(self, number):
         process = self.start(self.command("--jobs 1", "/a", "/stalls", "/b"), cwd=self.folder,
-                             stderr=subprocess.DEVNULL)
+                             stderr=subprocess.DEVNULL,
+                             preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
         wait_until(lambda: self.site.hits["stalls"], "the second download")
         self.assertEqual(len(self.files()), 2)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         self.assertEqual(process.wait(PATIENCE), 130)
         self.assertEqual(self.files(), {"a": "/a"})

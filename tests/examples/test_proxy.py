@@ -143,6 +143,13 @@ class Proxy(Case):
         self.assertEqual(proxy.stop(), 0)  # a second signal skips the rest of the grace period
         self.assertEqual(client.recv(1), b"")
 
+    def test_a_transfer_that_outlasts_the_grace_period_is_reset(self):
+        proxy = self.open("--grace-ms", 100)
+        client, server = self.pair(proxy)
+        self.assert_passes(server, client)
+        self.assert_stops_cleanly(proxy)
+        self.assertRaises(ConnectionResetError, client.recv, 1)
+
     def test_a_silent_client_is_cut_off_after_the_grace_period(self):
         proxy = self.open("--grace-ms", 200)
         client, _ = self.pair(proxy)
@@ -155,7 +162,7 @@ class Proxy(Case):
         proxy = self.open()
         self.assert_passes(*self.pair(proxy))
         proxy.process.send_signal(signal.SIGUSR1)
-        wait_until(lambda: proxy.stderr().count("repeat > read [for") == 2, "the dump")
+        wait_until(lambda: proxy.stderr().count("relay [for") == 1, "the dump")
         self.assertRegex(proxy.stderr(), r"(?s)intake .* accept .*wait_for_idle \[.* left\]")
 
     @unittest.skipIf(SANITIZED, "the sanitizer's memory would be measured")

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "descriptor.h"
+#include "io/address.h"
 
 static ssize_t outcome_of(ssize_t returned) {
   if (returned >= 0) return returned;
@@ -156,4 +157,14 @@ ssize_t ac__read_cached(uv_file file, void *buffer, size_t size, int64_t offset)
 #endif
   (void)file, (void)buffer, (void)size, (void)offset;
   return UV_EAGAIN;
+}
+
+/* The kernel has less to copy for sendto than for libuv's sendmsg. */
+int ac__try_send_datagram(uv_udp_t *udp, uv_buf_t bytes, const struct sockaddr *to) {
+  int fd = -1;
+  if (!to || uv_udp_get_send_queue_count(udp) || uv_fileno((uv_handle_t *)udp, &fd) != 0) {
+    return uv_udp_try_send(udp, &bytes, 1, to);
+  }
+  return (int)outcome_of(
+      sendto(fd, bytes.base, bytes.len, MSG_DONTWAIT, to, (socklen_t)ac__address_size(to)));
 }

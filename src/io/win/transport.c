@@ -215,6 +215,10 @@ ssize_t ac__read_cached(uv_file file, void *buffer, size_t size, int64_t offset)
   return UV_EAGAIN;
 }
 
+int ac__try_send_datagram(uv_udp_t *udp, uv_buf_t bytes, const struct sockaddr *to) {
+  return uv_udp_try_send(udp, &bytes, 1, to);
+}
+
 int ac_stream_wrap(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, ac_stream_t **stream) {
   if (!stream) return UV_EINVAL;
   *stream = NULL;

@@ -1,0 +1,171 @@
+/* The threads of errands. An errand can outlive its loop, so their bounds and queues are the
+ * process's, under one lock. A thread ends when it finds nothing queued. */
+#include "errand.h"
+
+#include <asynccancel/task.h>
+
+#include "base/fatal.h"
+
+enum { MAX_THREADS = 64 }; /* in each lane */
+
+static uv_mutex_t mutex;
+
+static void make_mutex(void) {
+  if (uv_mutex_init(&mutex) != 0) ac__fatal("cannot make ", "a mutex");
+}
+
+static void lock(void) {
+  static uv_once_t once = UV_ONCE_INIT;
+  uv_once(&once, make_mutex);
+  uv_mutex_lock(&mutex);
+}
+
+static ac__errand_t *errand_at(const ac__ring_t *link) {
+  return AC__CONTAINER(link, ac__errand_t, link);
+}
+
+void ac__init_errand(ac__errand_t *errand, ac__lane_t *lane) {
+  atomic_init(&errand->job.cancelled, false);
+  atomic_init(&errand->refs, 1);
+  errand->lane = lane;
+  errand->has_thread = false;
+  ac__ring_init(&errand->followers);
+}
+
+static void unref(ac__errand_t *errand) {
+  if (atomic_fetch_sub(&errand->refs, 1) == 1) errand->lane->destroy(errand);
+}
+
+/* ---- With the lock held ---- */
+
+static void give_thread(ac__errand_t *errand) {
+  atomic_fetch_add(&errand->refs, 1);
+  errand->has_thread = true;
+  ac__ring_append(&errand->lane->running, &errand->link);
+}
+
+static void tell_followers(ac__errand_t *errand) {
+  while (!ac__ring_empty(&errand->followers)) {
+    ac__follower_t *follower = AC__CONTAINER(errand->followers.next, ac__follower_t, link);
+    ac__ring_remove(&follower->link);
+    follower->link.next = NULL;
+    ac__post(follower->mailbox, &follower->letter); /* its task is live, so its loop is open */
+  }
+}
+
+static ac__errand_t *find_equal(const ac__ring_t *ring, const ac__errand_t *errand) {
+  const ac__ring_t *link = errand->lane->equals ? ring->prev : ring;
+  /* Only the newest of a long queue, so that it is not quadratic. */
+  for (int left = MAX_THREADS; left && link != ring; left--, link = link->prev) {
+    if (errand->lane->equals(errand_at(link), errand)) return errand_at(link);
+  }
+  return NULL;
+}
+
+static void run_errands(void *first) {
+  for (ac__errand_t *errand = first, *next = NULL; errand; errand = next) {
+    ac__lane_t *lane = errand->lane;
+    lane->run(errand);
+    lock();
+    ac__ring_remove(&errand->link);
+    /* If it has followers, one of them frees it: before their loop has closed, and not after. */
+    bool is_followed = !ac__ring_empty(&errand->followers);
+    if (is_followed) atomic_fetch_sub(&errand->refs, 1);
+    tell_followers(errand);
+    next = ac__ring_empty(&lane->queued) ? NULL : errand_at(lane->queued.next);
+    if (next) {
+      ac__ring_remove(&next->link);
+      give_thread(next);
+    } else {
+      lane->threads--;
+    }
+    uv_mutex_unlock(&mutex);
+    if (!is_followed) unref(errand);
+  }
+}
+
+/* Returns 0 or a libuv code. */
+static int begin(ac__errand_t *errand) {
+  ac__lane_t *lane = errand->lane;
+  uv_thread_t thread;
+  int error =
+      lane->threads < MAX_THREADS ? uv_thread_create(&thread, run_errands, errand) : UV_EAGAIN;
+  if (error) {
+    if (!lane->threads) return error;
+    ac__ring_append(&lane->queued, &errand->link);
+    return 0;
+  }
+  lane->threads++;
+  give_thread(errand);
+#ifdef _WIN32
+  CloseHandle(thread);
+#else
+  pthread_detach(thread);
+#endif
+  return 0;
+}
+
+/* ---- Followers ---- */
+
+static void settle(ac__follower_t *follower, ac_result_t result) {
+  ac__expect_letter(follower->mailbox, -1);
+  ac_settle(ac_promise_of(follower), result);
+}
+
+static void deliver(ac__letter_t *letter) {
+  ac__follower_t *follower = AC__CONTAINER(letter, ac__follower_t, letter);
+  settle(follower,
+         follower->errand->lane->result_of(follower->errand, ac_promise_of(follower), follower));
+}
+
+void ac__follow_errand(ac_task_t *promise, void *data) {
+  ac__follower_t *follower = data;
+  ac__errand_t *own = follower->errand;
+  ac__lane_t *lane = own->lane;
+  follower->letter.deliver = deliver;
+  follower->mailbox = ac__mailbox_of(ac_task_loop(promise));
+  if (!follower->mailbox) {
+    ac_settle(promise, ac_error(UV_ENOMEM));
+    return;
+  }
+  ac__expect_letter(follower->mailbox, +1);
+  lock();
+  if (!lane->running.next) {
+    ac__ring_init(&lane->running);
+    ac__ring_init(&lane->queued);
+  }
+  ac__errand_t *equal = find_equal(&lane->running, own);
+  if (!equal) equal = find_equal(&lane->queued, own);
+  if (equal) {
+    atomic_fetch_add(&equal->refs, 1);
+    follower->errand = equal;
+  }
+  int error = equal ? 0 : begin(own);
+  if (!error) ac__ring_append(&follower->errand->followers, &follower->link);
+  uv_mutex_unlock(&mutex);
+  if (equal) unref(own);
+  if (error) settle(follower, ac_error(error));
+}
+
+void ac__leave_errand(ac_task_t *promise, void *data) {
+  (void)promise;
+  ac__follower_t *follower = data;
+  ac__errand_t *errand = follower->errand;
+  lock();
+  bool was_following = follower->link.next;
+  if (was_following) ac__ring_remove(&follower->link);
+  if (was_following && ac__ring_empty(&errand->followers)) {
+    atomic_store(&errand->job.cancelled, true);
+    if (!errand->has_thread) ac__ring_remove(&errand->link);
+  }
+  uv_mutex_unlock(&mutex);
+  if (was_following) {
+    settle(follower, ac_cancelled());
+  } else {
+    ac__collect_letters(follower->mailbox); /* it has finished, so its result is delivered */
+  }
+}
+
+void ac__release_errand(void *follower) {
+  unref(((ac__follower_t *)follower)->errand);
+}

@@ -1,0 +1,56 @@
+/* A blocking call on a thread of its own, which nothing has to wait for: neither the tasks that
+ * follow it, nor a closing loop, nor the exit. */
+#ifndef AC_THREAD_ERRAND_H
+#define AC_THREAD_ERRAND_H
+
+#include <asynccancel/promise.h>
+#include <stdatomic.h>
+
+#include "base/ring.h"
+#include "mailbox.h"
+
+/* What a job can see of itself. */
+struct ac_job {
+  atomic_bool cancelled;
+};
+
+typedef struct ac__errand ac__errand_t;
+
+/* A kind of errand. Each has threads of its own, so that those of one kind hold up no other. */
+typedef struct {
+  void (*run)(ac__errand_t *errand);
+  /* On a loop's thread, for each follower. */
+  ac_result_t (*result_of)(ac__errand_t *errand, ac_task_t *promise, void *follower);
+  /* On any thread, whether it ran or not. */
+  void (*destroy)(ac__errand_t *errand);
+  /* Optional: whether a follower of `other` can follow `errand` instead. */
+  bool (*equals)(const ac__errand_t *errand, const ac__errand_t *other);
+
+  ac__ring_t running, queued; /* all zero at first */
+  size_t threads;
+} ac__lane_t;
+
+struct ac__errand {
+  struct ac_job job;
+  ac__lane_t *lane;
+  ac__ring_t link, followers;
+  atomic_size_t refs;
+  bool has_thread;
+};
+
+/* The start of the data of a promise that waits for an errand. */
+typedef struct {
+  ac__errand_t *errand; /* a reference; at first its own, whose `lane` is set */
+  ac__mailbox_t *mailbox;
+  ac__ring_t link; /* `next` is NULL once it no longer follows */
+  ac__letter_t letter;
+} ac__follower_t;
+
+void ac__init_errand(ac__errand_t *errand, ac__lane_t *lane);
+
+/* The `start`, `cancel` and `release` of a follower. */
+void ac__follow_errand(ac_task_t *promise, void *follower);
+void ac__leave_errand(ac_task_t *promise, void *follower);
+void ac__release_errand(void *follower);
+
+#endif

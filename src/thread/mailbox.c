@@ -1,0 +1,116 @@
+/* A list of letters under a lock, and the uv_async_t that says when it is no longer empty. */
+#include "mailbox.h"
+
+#include <asynccancel/promise.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "core/loop.h"
+#include "handle/handle.h"
+
+/* From malloc, not the pool, since any thread may be the one to free it. */
+struct ac__mailbox {
+  atomic_size_t refs;
+  uv_mutex_t lock;
+  ac__letter_t *first, **end;
+  bool is_closed;
+
+  ac_loop_t *loop;
+  ac__mailbox_t **home;
+  size_t reasons_to_live;
+  ac_resource_t resource;
+  AC__OWN_HANDLE(uv_async_t) own;
+};
+
+void ac__mailbox_ref(ac__mailbox_t *mailbox) {
+  atomic_fetch_add(&mailbox->refs, 1);
+}
+
+void ac__mailbox_unref(ac__mailbox_t *mailbox) {
+  if (atomic_fetch_sub(&mailbox->refs, 1) != 1) return;
+  uv_mutex_destroy(&mailbox->lock);
+  free(mailbox);
+}
+
+bool ac__post(ac__mailbox_t *mailbox, ac__letter_t *letter) {
+  letter->next = NULL;
+  uv_mutex_lock(&mailbox->lock);
+  bool is_open = !mailbox->is_closed;
+  if (is_open) {
+    *mailbox->end = letter;
+    mailbox->end = &letter->next;
+    if (mailbox->first == letter)
+      uv_async_send(&mailbox->own.uv); /* under the lock, so not once it closes */
+  }
+  uv_mutex_unlock(&mailbox->lock);
+  return is_open;
+}
+
+static void collect(ac__mailbox_t *mailbox, bool closes) {
+  uv_mutex_lock(&mailbox->lock);
+  ac__letter_t *letter = mailbox->first;
+  mailbox->first = NULL;
+  mailbox->end = &mailbox->first;
+  mailbox->is_closed |= closes;
+  uv_mutex_unlock(&mailbox->lock);
+  for (ac__letter_t *next = NULL; letter; letter = next) {
+    next = letter->next;
+    letter->deliver(letter);
+  }
+}
+
+void ac__collect_letters(ac__mailbox_t *mailbox) {
+  collect(mailbox, false);
+}
+
+static void on_letters(uv_async_t *async) {
+  ac__collect_letters(ac__owner_of(async));
+}
+
+void ac__keep_mailbox_alive(ac__mailbox_t *mailbox, int change) {
+  mailbox->reasons_to_live += (size_t)change;
+  ac__keep_loop_alive(&mailbox->own.uv, mailbox->reasons_to_live);
+}
+
+void ac__expect_letter(ac__mailbox_t *mailbox, int change) {
+  mailbox->loop->clock.holds += (size_t)change;
+  ac__keep_mailbox_alive(mailbox, change);
+}
+
+static void on_closed(void *data) {
+  ac__mailbox_t *mailbox = data;
+  ac_resource_closed(&mailbox->resource);
+  ac__mailbox_unref(mailbox);
+}
+
+static void close_mailbox(void *data) {
+  ac__mailbox_t *mailbox = data;
+  collect(mailbox, true);
+  *mailbox->home = NULL;
+  /* With no way to wait for a handle that the program has closed, the memory must stay. */
+  if (!ac__close_handle(mailbox->loop, &mailbox->own.handle, on_closed))
+    ac_resource_closed(&mailbox->resource);
+}
+
+ac__mailbox_t *ac__mailbox_of(ac_loop_t *loop) {
+  static const char key = 0;
+  ac__mailbox_t **home = ac_loop_local(loop, &key, sizeof(ac__mailbox_t *));
+  if (!home || *home) return home ? *home : NULL;
+  ac__mailbox_t *made = calloc(1, sizeof *made);
+  if (!made || uv_mutex_init(&made->lock) != 0) {
+    free(made);
+    return NULL;
+  }
+  atomic_init(&made->refs, 1);
+  if (uv_async_init(loop->uv, &made->own.uv, on_letters) != 0) {
+    ac__mailbox_unref(made);
+    return NULL;
+  }
+  ac__init_handle(&made->own.handle, made);
+  uv_unref(made->own.handle.uv);
+  made->end = &made->first;
+  made->loop = loop;
+  made->home = home;
+  ac_resource_opened(loop, &made->resource, close_mailbox, made);
+  return *home = made;
+}

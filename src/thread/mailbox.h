@@ -1,0 +1,38 @@
+/* The way for other threads to get something to a loop. A loop has one mailbox, from its first use
+ * until it closes. */
+#ifndef AC_THREAD_MAILBOX_H
+#define AC_THREAD_MAILBOX_H
+
+#include <asynccancel/loop.h>
+
+typedef struct ac__mailbox ac__mailbox_t;
+
+typedef struct ac__letter {
+  struct ac__letter *next;
+  void (*deliver)(struct ac__letter *letter); /* on the loop's thread, in the order posted */
+} ac__letter_t;
+
+/* Borrowed for as long as a task of the loop is live. NULL if there is no memory or no descriptor.
+ */
+ac__mailbox_t *ac__mailbox_of(ac_loop_t *loop);
+
+/* Counts a letter that a task waits for, with +1, or that it no longer does, with -1. Meanwhile the
+ * loop is alive, and its virtual time stands still. */
+void ac__expect_letter(ac__mailbox_t *mailbox, int change);
+
+/* The same, but it only keeps the loop alive. */
+void ac__keep_mailbox_alive(ac__mailbox_t *mailbox, int change);
+
+/* Delivers what has been posted, now. */
+void ac__collect_letters(ac__mailbox_t *mailbox);
+
+/* ---- From any thread ---- */
+
+/* False if the loop has closed. Any letter that is taken is delivered. */
+bool ac__post(ac__mailbox_t *mailbox, ac__letter_t *letter);
+
+/* A reference lets it be posted to after its loop has gone. */
+void ac__mailbox_ref(ac__mailbox_t *mailbox);
+void ac__mailbox_unref(ac__mailbox_t *mailbox);
+
+#endif
