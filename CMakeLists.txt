@@ -11,6 +11,8 @@ project(asynccancel VERSION ${version} LANGUAGES C
 set(libuv_minimum 1.44)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(asynccancel_libuv REQUIRED IMPORTED_TARGET GLOBAL libuv>=${libuv_minimum})
+set(openssl_minimum 3.0)
+pkg_check_modules(asynccancel_openssl QUIET IMPORTED_TARGET GLOBAL openssl>=${openssl_minimum})
 
 option(ASYNCCANCEL_BUILD_EXAMPLES "Build the programs in docs/examples" ${PROJECT_IS_TOP_LEVEL})
 if(PROJECT_IS_TOP_LEVEL)

@@ -25,6 +25,15 @@ endif()
 configure_file(asynccancel.pc.in asynccancel.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/asynccancel.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+if(TARGET asynccancel-tls)
+  install(TARGETS asynccancel-tls EXPORT asynccancel-tls)
+  install(EXPORT asynccancel-tls NAMESPACE asynccancel:: FILE asynccancel-tls-targets.cmake
+          DESTINATION ${cmake_dir})
+  configure_file(src/tls/asynccancel-tls.pc.in asynccancel-tls.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/asynccancel-tls.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libssl-dev (>= ${openssl_minimum})")
+endif()
+
 find_program(DOXYGEN doxygen)
 if(DOXYGEN)
   add_custom_target(reference

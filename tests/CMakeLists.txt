@@ -15,9 +15,9 @@ function(check name)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS support/*.c core/*.c flow/*.c token/*.c sync/*.c thread/*.c
-     stream/*.c io/*.c server/*.c debug/*.c)
+     stream/*.c io/*.c server/*.c tls/*.c debug/*.c)
 add_executable(suites ${suites})
-target_link_libraries(suites PkgConfig::criterion)
+target_link_libraries(suites PkgConfig::criterion asynccancel::asynccancel-tls)
 target_compile_options(suites PRIVATE -Wno-pedantic) # for Criterion's macros
 check(suites suites)
 
@@ -53,7 +53,7 @@ if(NOT CPYTHON)
 endif()
 check(asyncio ${CPYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/asyncio/compare.py $<TARGET_FILE:interpret> 5000)
 
-foreach(name command_lines proxy soak fanout fetch)
+foreach(name command_lines proxy tls soak fanout fetch)
   check(example_${name} ${CMAKE_COMMAND} -E env BUILD=${PROJECT_BINARY_DIR}
         ${Python3_EXECUTABLE} -B -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR}/examples
         -p test_${name}.py)

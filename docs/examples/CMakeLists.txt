@@ -10,9 +10,12 @@ foreach(name cancel cancel_coroutine timeout gather shutdown)
 endforeach()
 
 add_library(example_arguments OBJECT arguments.c)
-add_executable(proxy proxy.c $<TARGET_OBJECTS:example_arguments>)
 
 # Each of these is built if its library is there.
+if(TARGET asynccancel-tls)
+  add_executable(proxy proxy.c $<TARGET_OBJECTS:example_arguments>)
+  target_link_libraries(proxy asynccancel::asynccancel-tls)
+endif()
 pkg_check_modules(hiredis IMPORTED_TARGET hiredis)
 if(hiredis_FOUND)
   add_executable(fanout fanout.c redis_task.c $<TARGET_OBJECTS:example_arguments>)

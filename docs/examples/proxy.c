@@ -1,5 +1,6 @@
-/* A TCP proxy: ac_serve, ac_relay, and a shutdown in stages. */
+/* A TCP proxy that can terminate TLS: ac_serve, ac_relay, and a shutdown in stages. */
 #include <asynccancel.h>
+#include <asynccancel/tls.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -8,6 +9,7 @@
 static struct {
   int64_t port, connect_ms, idle_ms, grace_ms, max_connections;
   endpoint_t upstream;
+  SSL_CTX *tls;
 } settings = {
     .port = -1, .connect_ms = 5000, .idle_ms = 60000, .grace_ms = 5000, .max_connections = 10000};
 
@@ -21,9 +23,18 @@ static ac_task_t *relay(ac_loop_t *loop, ac_result_t *upstream, void *client) {
                   NULL);
 }
 
-static ac_task_t *forward(const ac_client_t *client) {
-  ac_task_t *connect = ac_tcp_connect(client->loop, settings.upstream.host, settings.upstream.port);
-  return ac_then(ac_wait_for_ms(connect, settings.connect_ms), relay, client->stream);
+static ac_task_t *forward(ac_loop_t *loop, ac_stream_t *client) {
+  ac_task_t *connect = ac_tcp_connect(loop, settings.upstream.host, settings.upstream.port);
+  return ac_then(ac_wait_for_ms(connect, settings.connect_ms), relay, client);
+}
+
+static ac_task_t *forward_decrypted(ac_loop_t *loop, ac_result_t *client, void *data) {
+  return forward(loop, client->ptr);
+}
+
+static ac_task_t *handle(const ac_client_t *client) {
+  if (!settings.tls) return forward(client->loop, client->stream);
+  return ac_then(ac_tls_accept(client->stream, settings.tls), forward_decrypted, NULL);
 }
 
 static ac_task_t *dump_on_signal(ac_loop_t *loop, ac_result_t *last, void *catcher) {
@@ -45,7 +56,7 @@ static int run_server(ac_loop_t *loop) {
   ac_serve_options_t options = {.max_connections = (size_t)settings.max_connections,
                                 .draining = ac_token_new(loop, NULL)};
   ac_task_t *server =
-      ac_with_shutdown(ac_serve(listener, forward, NULL, &options), options.draining,
+      ac_with_shutdown(ac_serve(listener, handle, NULL, &options), options.draining,
                        &(ac_shutdown_options_t){.drain_ms = settings.grace_ms, .on_signals = true});
   ac_token_unref(options.draining);
   printf("port %d\n", port);
@@ -54,8 +65,19 @@ static int run_server(ac_loop_t *loop) {
   return outcome.status == AC_CANCELLED ? 0 : outcome.error;
 }
 
+static void read_certificate(const char *certificate, const char *key) {
+  if (!certificate || !key) refuse_arguments("--tls-cert and --tls-key go together");
+  char why[AC_TEXT_SIZE];
+  ac_result_t outcome = ac_error(ac_tls_server_context(certificate, key, &settings.tls));
+  if (!outcome.error) return;
+  refuse_arguments("cannot use '%s' and '%s': %s", certificate, key,
+                   ac_result_text(&outcome, why, sizeof why));
+}
+
 static void read_settings(int argc, char **argv) {
   const char *upstream = NULL;
+  const char *certificate = NULL;
+  const char *key = NULL;
   const option_t options[] = {
       {"--listen", "PORT", "on 127.0.0.1; 0 picks a free one", &settings.port, 0, UINT16_MAX, NULL},
       {"--upstream", "HOST:PORT", "where connections go", NULL, 0, 0, &upstream},
@@ -67,6 +89,8 @@ static void read_settings(int argc, char **argv) {
        NULL},
       {"--max-connections", "N", "at once; further ones wait", &settings.max_connections, 1,
        INT32_MAX, NULL},
+      {"--tls-cert", "FILE", "PEM; then clients speak TLS", NULL, 0, 0, &certificate},
+      {"--tls-key", "FILE", "PEM, for that certificate", NULL, 0, 0, &key},
       {0}};
   const program_t program = {
       "proxy", "--listen PORT --upstream HOST:PORT [OPTION]...",
@@ -75,6 +99,7 @@ static void read_settings(int argc, char **argv) {
   if (operand < argc) refuse_arguments("'%s' is not an option", argv[operand]);
   if (settings.port < 0 || !upstream) refuse_arguments("--listen and --upstream are required");
   settings.upstream = read_endpoint(upstream);
+  if (certificate || key) read_certificate(certificate, key);
 }
 
 int main(int argc, char **argv) {
@@ -95,5 +120,6 @@ int main(int argc, char **argv) {
     fprintf(stderr, "proxy: cannot serve on port %d: %s\n", (int)settings.port, uv_strerror(error));
   }
   uv_run(uv, UV_RUN_DEFAULT);
+  SSL_CTX_free(settings.tls);
   return uv_loop_close(uv) != 0 || error;
 }

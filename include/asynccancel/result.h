@@ -104,6 +104,16 @@ AC_API void ac_result_clear(ac_result_t *result);
  */
 AC_API const char *ac_result_text(const ac_result_t *result, char *text, size_t size);
 
+/**
+ * Teaches ac_result_text(), and so the reports, the words for an adapter's own error codes. It
+ * holds for the whole process. From any thread.
+ *
+ * @param describe  Returns a text that lasts until its next call on that thread, or NULL for a code
+ * that is not its own. It may be called on any thread. Adding it again does nothing.
+ * @return 0, UV_EINVAL, or UV_ENOSPC after 8 such functions.
+ */
+AC_API int ac_describe_errors(const char *(*describe)(int error));
+
 AC_END_DECLS
 
 #endif

@@ -77,6 +77,9 @@ AC_API int ac_transport_layer(ac_stream_t *carrier, const ac_transport_t *transp
 /** The stream that holds `data`. It makes no new handle. */
 AC_API ac_stream_t *ac_transport_stream(void *data);
 
+/** The data of `stream`, which is borrowed, if that is its transport; else NULL. */
+AC_API void *ac_transport_data(ac_stream_t *stream, const ac_transport_t *transport);
+
 /**
  * Says that some of UV_READABLE and UV_WRITABLE are worth a try, or with UV_DISCONNECT that the
  * peer's end or reset has arrived. It calls none of the transport's functions but `watch`, so any

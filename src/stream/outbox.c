@@ -111,7 +111,7 @@ int ac__add_to_outbox(ac_stream_t *stream, const void *bytes, size_t size) {
   uv_buf_t room = ac__box_room(ac__loop_of_stream(stream), &stream->outbox, size,
                                (size_t)AC__SMALLEST_BOX << stream->outbox_doublings);
   if (!room.len) return UV_ENOMEM;
-  if (grows && stream->outbox != before && stream->outbox_doublings < AC__MAX_DOUBLINGS) {
+  if (grows && stream->outbox != before && stream->outbox_doublings <= AC__MAX_DOUBLINGS) {
     stream->outbox_doublings++;
   }
   memcpy(room.base, bytes, size);
@@ -151,7 +151,10 @@ bool ac__is_first_writer(const ac__writer_t *writer) {
 void ac__finish_writer(ac__writer_t *writer, ac_result_t result) {
   const ac__message_t *message = (ac__message_t *)writer;
   uint64_t sent = writer->kind <= AC__PUT ? message->sent : 0;
-  if (sent && message->count) ac__tear(writer->waiter.object, writer->position);
+  if (sent && message->count) {
+    ac__tear(writer->waiter.object, writer->position);
+    ((ac_stream_t *)writer->waiter.object)->torn_bytes = (uint32_t)ac__smaller(sent, UINT32_MAX);
+  }
   ac__leave_writers(writer);
   ac_settle(ac_promise_of(writer), ac__counted(result, sent));
 }

@@ -4,6 +4,7 @@
 #include "outbox.h"
 
 enum { DEFAULT_OUTBOX_LIMIT = 64 * 1024, SCRAP_BYTES = 16 * 1024 };
+enum { LARGEST_FRAME = 17 * 1024 }; /* of a layer: a TLS record, with room to spare */
 
 /* ---- Closing ---- */
 
@@ -14,6 +15,9 @@ static void shut(ac_stream_t *stream) {
   ac__end_lingering(stream);
   ac__update_watch(stream);
   if (stream->is_scheduled) ac_hook_remove(&stream->before_poll);
+  const ac_stream_t *carrier = stream->carrier;
+  stream->depends_on_carrier =
+      carrier && stream->has_written && (carrier->outbox || carrier->io.close_error);
   stream->is_shut = true;
   stream->transport->close(stream->data, !stream->torn && !stream->resets);
 }
@@ -60,7 +64,8 @@ static size_t undelivered(ac_stream_t *stream) {
   /* Once the peer has sent its end, nothing can make the kernel reset instead of sending on. */
   bool is_safe = stream->read_error && !stream->torn;
   if (is_safe || !stream->has_written || !native->undelivered) return 0;
-  return native->undelivered(stream->data, !stream->torn);
+  size_t size = native->undelivered(stream->data, !stream->torn);
+  return size - ac__smaller(stream->torn_bytes, size);
 }
 
 static bool begin_lingering(ac_stream_t *stream) {
@@ -130,8 +135,20 @@ static void stop(ac__io_t *io) {
 
 static void on_carrier_closed(ac__closer_t *closer, int error) {
   ac_stream_t *stream = (ac_stream_t *)closer->io;
-  if (!stream->io.close_error && !stream->told_of_read_error) stream->io.close_error = error;
+  bool matters = stream->depends_on_carrier && !stream->told_of_read_error;
+  if (matters && !stream->io.close_error) stream->io.close_error = error;
   ac__io_part_closed(stream);
+}
+
+/* What the carrier holds of a torn message need not be sent, but for a frame that it may share with
+ * the message before. */
+static void pass_tear_down(const ac_stream_t *stream, ac_stream_t *carrier) {
+  size_t worthless = stream->torn_bytes - ac__smaller(LARGEST_FRAME, stream->torn_bytes);
+  size_t dropped = ac__smaller(worthless, ac__box_size(carrier->outbox));
+  if (dropped) carrier->outbox->bytes.size -= dropped;
+  ac__box_consume(&carrier->outbox, 0);
+  carrier->torn_bytes = (uint32_t)(worthless - dropped);
+  carrier->torn = true;
 }
 
 void ac_transport_closed(void *data) {
@@ -140,7 +157,7 @@ void ac_transport_closed(void *data) {
   if (carrier) {
     bool was_waiting = carrier->io.closing;
     carrier->upper = NULL;
-    carrier->torn |= stream->torn;
+    if (stream->torn) pass_tear_down(stream, carrier);
     carrier->resets |= stream->resets;
     carrier->is_cut |= stream->is_cut;
     stream->io.open_parts += 2; /* for the carrier, and to outlive its close */
@@ -217,4 +234,9 @@ int ac_transport_layer(ac_stream_t *carrier, const ac_transport_t *transport, si
 
 ac_stream_t *ac_transport_stream(void *data) {
   return ac__stream_of(data);
+}
+
+void *ac_transport_data(ac_stream_t *stream, const ac_transport_t *transport) {
+  AC__REQUIRE(stream, AC__IO);
+  return stream->transport == transport ? stream->data : NULL;
 }

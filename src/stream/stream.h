@@ -58,6 +58,7 @@ struct ac_stream {
   };
   struct ac__linger *linger;
   uint32_t outbox_limit;
+  uint32_t torn_bytes; /* so many of the last that were written are worth nothing to the peer */
   int write_error;
 
   uint8_t read_doublings, outbox_doublings; /* how large recent reads and outboxes were */
@@ -72,9 +73,10 @@ struct ac_stream {
   bool wrote_once : 1, wrote_twice : 1, writes_often : 1; /* in this turn, and twice in the last */
   bool takes_no_more : 1;                                 /* writes: it has ended, or is torn */
   bool transport_ended : 1, wants_end : 1, torn : 1, resets : 1;
-  bool is_parting : 1; /* it is closing, and no stream stands on it any more */
-  bool is_cut : 1;     /* its close does not linger */
-  bool is_shut : 1;    /* the transport has been closed */
+  bool is_parting : 1;         /* it is closing, and no stream stands on it any more */
+  bool is_cut : 1;             /* its close does not linger */
+  bool depends_on_carrier : 1; /* to send bytes of the program's, and not just its own last words */
+  bool is_shut : 1;            /* the transport has been closed */
   max_align_t data[];
 };
 

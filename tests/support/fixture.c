@@ -95,6 +95,10 @@ size_t heap_bytes(void) {
   return heap.uordblks + heap.hblkhd;
 }
 
+void forget_heap(void) {
+  heap_before = heap_bytes();
+}
+
 static void open_with(ac_loop_options_t options) {
   /* libuv's first loop opens descriptors that stay. */
   require(uv_loop_init(&uv) == 0 && uv_loop_close(&uv) == 0, "no uv loop");

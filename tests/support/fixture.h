@@ -36,6 +36,9 @@ int64_t elapsed_ms(void);
 /* What the whole process holds from malloc. */
 size_t heap_bytes(void);
 
+/* Excuses what the process has allocated so far from the check at the close. */
+void forget_heap(void);
+
 /* ---- Memory. These need counted allocations, and switch to them if the pool is on. ---- */
 
 void count_allocations(void);

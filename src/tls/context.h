@@ -1,0 +1,12 @@
+/* The contexts that the library makes, and the mark of one that verifies nothing. */
+#ifndef AC_TLS_CONTEXT_H
+#define AC_TLS_CONTEXT_H
+
+#include <asynccancel/tls.h>
+
+/* A client's, which trusts the system's store. Borrowed. NULL if there was no memory. */
+SSL_CTX *ac__default_context(void);
+
+bool ac__trusts_anyone(const SSL_CTX *context);
+
+#endif

@@ -1,0 +1,149 @@
+/* The tasks that make a TLS stream, and what a client checks of its server. */
+#include <asynccancel.h>
+#include <asynccancel/coroutine.h>
+#include <openssl/x509v3.h>
+#include <string.h>
+
+#include "context.h"
+#include "error.h"
+#include "layer.h"
+
+enum { ACCEPT_MS = 30000, LONGEST_HOST = 255 };
+
+typedef struct {
+  ac_stream_t *carrier, *stream; /* with no carrier yet, it connects to `port` */
+  SSL *ssl;                      /* until the stream has it */
+  int error;                     /* in setting up */
+  int port;
+  bool is_server, verifies, is_address;
+  char host[LONGEST_HOST + 1]; /* as the program gave it */
+  char name[LONGEST_HOST + 1]; /* as a certificate has it */
+} handshake_t;
+
+/* ---- The server's name ---- */
+
+/* Leaves out the brackets and the zone of an address, and the dot at the end of a name. OpenSSL
+ * takes an empty name for none, and one that begins with a dot for any below it. */
+static int read_host(handshake_t *self, const char *host) {
+  size_t size = host ? strlen(host) : 0;
+  if (!size || size > LONGEST_HOST || *host == '.') return UV_EINVAL;
+  memcpy(self->host, host, size);
+  size_t bracket = host[0] == '[' && host[size - 1] == ']';
+  size -= 2 * bracket + (host[size - 1] == '.');
+  memcpy(self->name, host + bracket, size);
+  struct in6_addr number;
+  bool is_six = uv_inet_pton(AF_INET6, self->name, &number) == 0;
+  if (is_six) self->name[strcspn(self->name, "%")] = '\0';
+  self->is_address = is_six || uv_inet_pton(AF_INET, self->name, &number) == 0;
+  return bracket && !is_six ? UV_EINVAL : 0;
+}
+
+static int expect_host(handshake_t *self) {
+  X509_VERIFY_PARAM *expected = SSL_get0_param(self->ssl);
+  self->verifies = !ac__trusts_anyone(SSL_get_SSL_CTX(self->ssl));
+  SSL_set_verify(self->ssl, self->verifies ? SSL_VERIFY_PEER : SSL_VERIFY_NONE,
+                 SSL_get_verify_callback(self->ssl));
+  X509_VERIFY_PARAM_set_hostflags(
+      expected, X509_VERIFY_PARAM_get_hostflags(expected) | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  bool is_set = self->is_address ? X509_VERIFY_PARAM_set1_ip_asc(expected, self->name)
+                                 : X509_VERIFY_PARAM_set1_host(expected, self->name, 0) &&
+                                       SSL_set_tlsext_host_name(self->ssl, self->name);
+  return is_set ? 0 : ac__take_tls_error(NULL);
+}
+
+/* OpenSSL verifies nothing in a session that is resumed, nor with a cipher that has no certificate.
+ */
+static int check_unverified(const handshake_t *self) {
+  SSL *ssl = ac_tls_ssl(self->stream);
+  if (!ssl) return UV_EBADF;
+  X509 *certificate = SSL_get0_peer_certificate(ssl);
+  if (!self->verifies || (certificate && !SSL_session_reused(ssl))) return 0;
+  if (!certificate) return ac__certificate_error(X509_V_ERR_CERT_UNTRUSTED);
+  if (SSL_get_verify_result(ssl) != X509_V_OK)
+    return ac__certificate_error(SSL_get_verify_result(ssl));
+  if (self->is_address) {
+    return X509_check_ip_asc(certificate, self->name, 0) == 1
+               ? 0
+               : ac__certificate_error(X509_V_ERR_IP_ADDRESS_MISMATCH);
+  }
+  unsigned flags = X509_VERIFY_PARAM_get_hostflags(SSL_get0_param(ssl));
+  return X509_check_host(certificate, self->name, 0, flags, NULL) == 1
+             ? 0
+             : ac__certificate_error(X509_V_ERR_HOSTNAME_MISMATCH);
+}
+
+/* ---- The task ---- */
+
+static ac_task_t *shake_hands(handshake_t *self) {
+  ac_loop_t *loop = ac_io_loop(self->carrier);
+  int error = ac__tls_layer(self->carrier, self->ssl, &self->stream);
+  if (error) return ac_ready(loop, ac_error(error));
+  self->ssl = NULL;
+  ac_task_t *handshake = ac_named(ac_flush(self->stream), "TLS handshake");
+  return self->is_server ? ac_wait_for_ms(handshake, ACCEPT_MS) : handshake;
+}
+
+static ac_task_t *run(ac_co_t *co, void *state) {
+  handshake_t *self = state;
+  AC_BEGIN(co);
+  if (self->error) AC_RETURN(co, ac_error(self->error));
+  if (!self->carrier) {
+    AC_AWAIT(co, ac_tcp_connect(co->loop, self->host, self->port));
+    self->carrier = ac_take(&co->result);
+  }
+  AC_AWAIT(co, shake_hands(self));
+  self->error = check_unverified(self);
+  if (self->error) AC_RETURN(co, ac_error(self->error));
+  AC_RETURN(co, ac_ok_ptr(ac_io_ref(self->stream), ac_io_unref));
+  AC_FINALLY(co);
+  SSL_free(self->ssl);
+  ac_io_unref(self->stream);
+  ac_io_unref(self->carrier);
+  AC_END(co);
+}
+
+static ac_task_t *new_handshake(ac_loop_t *loop, handshake_t *self) {
+  SSL *ssl = self->ssl;
+  if (ssl) {
+    if (SSL_get_min_proto_version(ssl) < TLS1_2_VERSION)
+      SSL_set_min_proto_version(ssl, TLS1_2_VERSION);
+    SSL_set_options(ssl, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
+    (self->is_server ? SSL_set_accept_state : SSL_set_connect_state)(ssl);
+  } else if (!self->error) {
+    self->error = ac__take_tls_error(NULL);
+  }
+  return ac_coroutine(loop, run, self, sizeof *self);
+}
+
+ac_task_t *ac_tls_accept(ac_stream_t *stream, SSL_CTX *context) {
+  handshake_t self = {.carrier = ac_io_ref(stream),
+                      .ssl = context ? SSL_new(context) : NULL,
+                      .error = context ? 0 : UV_EINVAL,
+                      .is_server = true};
+  return new_handshake(ac_io_loop(stream), &self);
+}
+
+static ac_task_t *new_client(ac_loop_t *loop, ac_stream_t *carrier, const char *host, int port,
+                             SSL *ssl) {
+  handshake_t self = {.carrier = ac_io_ref(carrier), .ssl = ssl, .port = port};
+  self.error = read_host(&self, host);
+  if (!self.error && ssl) self.error = expect_host(&self);
+  return new_handshake(loop, &self);
+}
+
+static SSL *new_ssl(SSL_CTX *context) {
+  return SSL_new(context ? context : ac__default_context());
+}
+
+ac_task_t *ac_tls_connect_ssl(ac_stream_t *stream, const char *host, SSL *ssl) {
+  if (!ssl) return ac_ready(ac_io_loop(stream), ac_error(UV_EINVAL));
+  return new_client(ac_io_loop(stream), stream, host, 0, ssl);
+}
+
+ac_task_t *ac_tls_connect(ac_stream_t *stream, const char *host, SSL_CTX *context) {
+  return new_client(ac_io_loop(stream), stream, host, 0, new_ssl(context));
+}
+
+ac_task_t *ac_tls_dial(ac_loop_t *loop, const char *host, int port, SSL_CTX *context) {
+  return new_client(loop, NULL, host, port, new_ssl(context));
+}

@@ -1,0 +1,11 @@
+/* The transport of a TLS stream. */
+#ifndef AC_TLS_LAYER_H
+#define AC_TLS_LAYER_H
+
+#include <asynccancel/tls.h>
+
+/* Puts a stream on `carrier`, which takes over `ssl` unless this fails. Its first ac_flush is the
+ * handshake. Returns 0 or a libuv code. */
+int ac__tls_layer(ac_stream_t *carrier, SSL *ssl, ac_stream_t **stream);
+
+#endif
