@@ -54,7 +54,8 @@ def faults(build):
             if not may_use(source.parts[0], home.parts[0], name):
                 yield f"{source} must not use {name} of {home}"
     try:
-        graphlib.TopologicalSorter({key: set(each.values()) for key, each in needs.items()}).prepare()
+        homes = {source: set(each.values()) for source, each in needs.items()}
+        graphlib.TopologicalSorter(homes).prepare()
     except graphlib.CycleError as error:
         yield "a cycle: " + " <- ".join(map(str, error.args[1]))
     for path in sorted((ROOT / "src").rglob("*.[ch]")):

@@ -16,17 +16,19 @@ AC_BEGIN_DECLS
  */
 typedef struct ac_process ac_process_t;
 
+/** The kinds of place that a standard descriptor of a child can go to. */
+typedef enum {
+  AC_STDIO_SHARED,  /**< This process's descriptor of the same number. */
+  AC_STDIO_NOWHERE, /**< It reads the end at once, and what it writes is dropped. */
+  AC_STDIO_FILE,    /**< This process's `descriptor`, borrowed for the call: a file, or a pipe. */
+  AC_STDIO_SAME_AS  /**< Wherever the child's own `descriptor` goes, as with `2>&1`. */
+} ac_stdio_kind_t;
+
 /** Where a standard descriptor of a child goes, if it is not a pipe. All zero shares this
  * process's. */
 typedef struct {
-  /** What kind of place it is. */
-  enum ac_stdio_kind {
-    AC_STDIO_SHARED,  /**< This process's descriptor of the same number. */
-    AC_STDIO_NOWHERE, /**< It reads the end at once, and what it writes is dropped. */
-    AC_STDIO_FILE,    /**< This process's `descriptor`, borrowed for the call: a file, or a pipe. */
-    AC_STDIO_SAME_AS  /**< Wherever the child's own `descriptor` goes, as with `2>&1`. */
-  } kind;
-  uv_file descriptor; /**< For the last two kinds. */
+  ac_stdio_kind_t kind; /**< What kind of place it is. */
+  uv_file descriptor;   /**< For the last two kinds. */
 } ac_stdio_t;
 
 /** What to run. Only `args` must be set. All is borrowed for the call. */

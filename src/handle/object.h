@@ -64,7 +64,7 @@ void ac__io_replace_lent_ref(ac__io_t *io);
 /* Closes a handle that is a part. */
 void ac__io_close_handle(ac__io_t *io, ac__handle_t *handle);
 
-void ac__io_part_closed(void *io);
+void ac__io_part_closed(void *object);
 void ac__io_leave_background(ac__io_t *io);
 
 /* Stops the object, and calls `closer->closed` once its parts have closed: maybe at once. */

@@ -7,7 +7,7 @@ uv_buf_t ac__box_room(ac_loop_t *loop, ac__box_t **box, size_t least, size_t wan
   ac__box_t *old = *box;
   size_t have = ac__box_size(old);
   size_t room = old ? old->capacity - (size_t)(old->bytes.data - old->room) - have : 0;
-  if (room < least) {
+  if (!old || room < least) {
     room = want > least ? want : least;
     if (room < have) room = have; /* doubling keeps the copies of a long frame linear */
     ac__box_t *made = room < PTRDIFF_MAX / 2 ? ac_alloc(loop, sizeof *made + have + room) : NULL;

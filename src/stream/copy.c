@@ -59,6 +59,13 @@ static ssize_t move_some(pump_t *pump, size_t most) {
 
 static void take(ac_task_t *promise, void *data);
 
+static int refusal_of_target(pump_t *pump) {
+  ac_stream_t *to = target_of(pump);
+  int error = ac__write_refusal(to);
+  if (error) return error;
+  return to->blocked || !ac__is_first_writer(&pump->in_line.writer) ? UV_EAGAIN : 0;
+}
+
 /* Returns 0 once it is done, or a libuv code. */
 static int run_pump(ac_task_t *promise, copy_t *copy, int which) {
   pump_t *pump = &copy->pumps[which];
@@ -67,8 +74,7 @@ static int run_pump(ac_task_t *promise, copy_t *copy, int which) {
   uint64_t before = pump->sent;
   int error = 0;
   while (!error && copy->stages[which] == PUMPING) {
-    error = ac__write_refusal(to);
-    if (!error && (to->blocked || !ac__is_first_writer(&pump->in_line.writer))) error = UV_EAGAIN;
+    error = refusal_of_target(pump);
     if (error) break;
     size_t most = ac__smaller(copy->limit - pump->sent, AC__BYTES_IN_A_TURN);
     ssize_t sent = most ? move_some(pump, most) : UV_EOF;
@@ -178,7 +184,8 @@ static void release(void *data) {
 }
 
 static ac_task_t *new_copy(ac_stream_t *a, ac_stream_t *b, const ac_promise_type_t *type,
-                           copy_t fields) {
+                           uint64_t limit, bool is_relay) {
+  const copy_t fields = {.limit = limit, .is_relay = is_relay};
   ac_loop_t *loop = ac__loop_of_stream(a);
   if (ac__loop_of_stream(b) != loop || (fields.is_relay && a == b))
     return ac__failed(loop, UV_EINVAL);
@@ -197,12 +204,12 @@ ac_task_t *ac_copy(ac_stream_t *from, ac_stream_t *to, uint64_t limit) {
   static const ac_promise_type_t type = {"copy", start, cancel, release};
   AC__REQUIRE(from, AC__IO);
   AC__REQUIRE(to, AC__IO);
-  return new_copy(from, to, &type, (copy_t){.limit = limit});
+  return new_copy(from, to, &type, limit, false);
 }
 
 ac_task_t *ac_relay(ac_stream_t *a, ac_stream_t *b) {
   static const ac_promise_type_t type = {"relay", start, cancel, release};
   AC__REQUIRE(a, AC__IO);
   AC__REQUIRE(b, AC__IO);
-  return new_copy(a, b, &type, (copy_t){.limit = AC_TO_END, .is_relay = true});
+  return new_copy(a, b, &type, AC_TO_END, true);
 }

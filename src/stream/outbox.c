@@ -39,6 +39,8 @@ static int note_outcome(ac_stream_t *stream, int error) {
   if (stream->outbox && !stream->told_of_read_error) stream->io.close_error = error;
   stream->torn |= stream->outbox != NULL;
   ac__box_clear(&stream->outbox);
+  if (stream->starved)
+    ac__wake_reader(stream); /* no reply will come, and the transport may say so */
   return error;
 }
 

@@ -116,7 +116,7 @@ static int64_t quiet_ms(void *read) {
 static bool find_answer(ac_task_t *promise, read_t *read, ac_result_t *answer) {
   ac_stream_t *stream = read->stream;
   for (ssize_t got = 0, budget = AC__BYTES_IN_A_TURN; budget > 0; budget -= got) {
-    if (stream->inbox && answer_from_inbox(read, answer)) return true;
+    if (read->stream->inbox && answer_from_inbox(read, answer)) return true;
     bool is_direct = read->goal == SOME && read->size >= DIRECT_READ;
     got = is_direct ? ac__receive(stream, read->buffer, ac__buffer(NULL, read->size).len)
                     : ac__fill_inbox(stream);

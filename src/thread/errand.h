@@ -48,9 +48,9 @@ typedef struct {
 
 void ac__init_errand(ac__errand_t *errand, ac__lane_t *lane);
 
-/* The `start`, `cancel` and `release` of a follower. */
-void ac__follow_errand(ac_task_t *promise, void *follower);
-void ac__leave_errand(ac_task_t *promise, void *follower);
+/* The `start`, `cancel` and `release` of a follower, which is their data. */
+void ac__follow_errand(ac_task_t *promise, void *data);
+void ac__leave_errand(ac_task_t *promise, void *data);
 void ac__release_errand(void *follower);
 
 #endif

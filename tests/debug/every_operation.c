@@ -150,7 +150,30 @@ static ac_task_t *other_handles(ac_co_t *co, void *state) {
   AC_END(co);
 }
 
-static const ac_coroutine_cb scenes[] = {combinators, waiters, streams, thread_pool, other_handles};
+static ac_task_t *greet(const ac_client_t *client) {
+  return ac_put(client->stream, "hi", 2);
+}
+
+static STEP(read_greeting) {
+  return ac_read(result->ptr, ((scene_t *)data)->buffer, 2);
+}
+
+static ac_task_t *servers_and_commands(ac_co_t *co, void *state) {
+  static const char *const args[] = {"cat", NULL};
+  scene_t *self = state;
+  AC_BEGIN(co);
+  AC_AWAIT(co, ac_blocking(loop, no_work, NULL, NULL));
+  AC_AWAIT(co, ac_run_process(loop, &(ac_process_options_t){.args = args},
+                              &(ac_run_options_t){.input = "x", .input_size = 1}));
+  TRY_CALL(co, ac_tcp_listen(loop, "localhost", 0, (ac_listener_t **)&self->objects[0]));
+  AC_AWAIT(co, AC_RACE(loop, ac_serve(ac_io_ref(self->objects[0]), greet, NULL, NULL),
+                       ac_then(ac_tcp_connect(loop, "127.0.0.1", ac_io_port(self->objects[0])),
+                               read_greeting, self)));
+  AC_END(co);
+}
+
+static const ac_coroutine_cb scenes[] = {combinators, waiters,       streams,
+                                         thread_pool, other_handles, servers_and_commands};
 
 static ac_coroutine_cb playing;
 static scene_t props;

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "support/parts.h"
@@ -153,4 +154,19 @@ Test(work, a_write_that_fails_half_way_says_how_much_was_written) {
   setrlimit(RLIMIT_FSIZE, &before);
   cr_assert(outcome.error == UV_EFBIG && outcome.num == 4);
   ac_result_clear(&opened);
+}
+
+Test(work, a_cached_file_is_read_while_the_thread_pool_is_busy) {
+  char got[4];
+  int file = open("/proc/self/exe", O_RDONLY);
+  struct iovec probe = {got, sizeof got};
+  bool system_can_tell = read(file, got, 1) == 1 && preadv2(file, &probe, 1, 0, RWF_NOWAIT) == 4;
+  if (system_can_tell) {
+    ac_task_t *job = occupy_the_thread(NULL);
+    cr_assert(number_of(ac_fs_read(loop, file, got, 3, 1)) == 3 && !memcmp(got, "ELF", 3));
+    ac_cancel(job);
+    cr_assert_eq(ac_run(job).status, AC_CANCELLED);
+  }
+  close(file);
+  if (!system_can_tell) cr_skip_test("This file system has no RWF_NOWAIT.");
 }

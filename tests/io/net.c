@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <string.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "support/resolver.h"
@@ -119,17 +120,6 @@ Test(net, the_families_take_turns) {
   ac_io_unref(six);
 }
 
-Test(net, a_lookup_that_hangs_times_out_at_once_and_its_late_answer_is_freed) {
-  setenv("UV_THREADPOOL_SIZE", "1", 1);
-  ac_task_t *lookups = ac_spawn(AC_GATHER(loop, 0, ac_resolve(loop, "slow+127.0.0.1", 80),
-                                          ac_resolve(loop, "127.0.0.1+", 80)));
-  while (!lookups_begun) uv_run(&uv, UV_RUN_NOWAIT);
-  cr_assert_eq(ac_run(ac_wait_for_ms(lookups, 1)).status, AC_TIMEOUT);
-  let_resolver_answer();
-  drain();
-  cr_assert(lookups_begun == 1 && answers_out == 0);
-}
-
 Test(net, a_lookup_gives_every_address_with_the_port) {
   ac_result_t found = ac_run(ac_resolve(loop, "::1+127.0.0.9", 443));
   const ac_addresses_t *addresses = found.ptr;
@@ -203,4 +193,75 @@ Test(net, a_reset_never_reads_as_a_clean_end) {
     cr_assert_eq(error_of(ac_read(stream, got, sizeof got)), UV_ECONNRESET);
     ac_io_unref(stream);
   }
+}
+
+static const char *socket_path(void) {
+  static char path[64];
+  snprintf(path, sizeof path, "%s/asynccancel-%d.sock", P_tmpdir, (int)getpid());
+  return path;
+}
+
+Test(net, a_busy_unix_socket_is_waited_for) {
+  struct sockaddr_un address = {.sun_family = AF_UNIX};
+  snprintf(address.sun_path, sizeof address.sun_path, "%s", socket_path());
+  int server = socket(AF_UNIX, SOCK_STREAM, 0);
+  cr_assert(bind(server, (struct sockaddr *)&address, sizeof address) == 0 && !listen(server, 0));
+  ac_stream_t *first = stream_of(ac_pipe_connect(loop, socket_path()));
+  ac_task_t *second = ac_spawn(ac_pipe_connect(loop, socket_path()));
+  cr_assert_eq(ac_run(ac_wait_for_ms(ac_pipe_connect(loop, socket_path()), 20)).status, AC_TIMEOUT);
+  close(accept(server, NULL, NULL));
+  ac_io_unref(stream_of(second));
+  ac_io_unref(first);
+  close(server);
+  unlink(socket_path());
+}
+
+Test(net, a_closing_listener_leaves_the_socket_file_of_its_successor) {
+  ac_listener_t *old = NULL;
+  ac_listener_t *next = NULL;
+  cr_assert_eq(ac_pipe_listen(loop, socket_path(), &old), 0);
+  unlink(socket_path());
+  cr_assert_eq(ac_pipe_listen(loop, socket_path(), &next), 0);
+  number_of(ac_io_close(old));
+  check_talks(next, ac_pipe_connect(loop, socket_path()));
+  number_of(ac_io_close(next));
+  cr_assert_eq(access(socket_path(), F_OK), -1);
+}
+
+Test(net, of_several_failures_a_refusal_tells_most) {
+  ac_listener_t *listener = listen_on_loopback();
+  int port = ac_io_port(listener);
+  number_of(ac_io_close(listener));
+  /* A link-local address with no zone fails in the call, and sends nothing. */
+  cr_assert_neq(error_of(ac_tcp_connect(loop, "fe80::1", port)), UV_ECONNREFUSED);
+  cr_assert_eq(error_of(ac_tcp_connect(loop, "fe80::1+127.0.0.1", port)), UV_ECONNREFUSED);
+  cr_assert_eq(error_of(ac_tcp_connect(loop, "127.0.0.1+fe80::1", port)), UV_ECONNREFUSED);
+}
+
+Test(net, a_zone_is_a_number_or_a_name_that_exists) {
+  const char *hosts[] = {"::1%1", "::1%lo"};
+  for (int i = 0; i < 2; i++) {
+    ac_result_t found = ac_run(ac_resolve(loop, hosts[i], 80));
+    cr_assert_eq(((struct sockaddr_in6 *)((ac_addresses_t *)found.ptr)->at)->sin6_scope_id, 1);
+    ac_result_clear(&found);
+  }
+  cr_assert_eq(error_of(ac_resolve(loop, "::1%no-such-zone", 80)), UV_ENODEV);
+}
+
+Test(net, a_poll_on_a_refused_connect_is_ready_and_leaves_the_cause) {
+  struct sockaddr_in address;
+  ac_listener_t *listener = listen_on_loopback();
+  uv_ip4_addr("127.0.0.1", ac_io_port(listener), &address);
+  number_of(ac_io_close(listener));
+  int descriptor = socket(AF_INET, SOCK_STREAM, 0);
+  ac_poll_t *poll = NULL;
+  cr_assert_eq(ac_poll_open(loop, descriptor, &poll), 0);
+  cr_assert(connect(descriptor, (struct sockaddr *)&address, sizeof address) == -1 &&
+            errno == EINPROGRESS);
+  cr_assert_eq(number_of(ac_poll_wait(poll, UV_WRITABLE)), UV_WRITABLE);
+  int cause = 0;
+  getsockopt(descriptor, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){sizeof cause});
+  cr_assert_eq(cause, ECONNREFUSED);
+  number_of(ac_io_close(poll));
+  close(descriptor);
 }

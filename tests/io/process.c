@@ -183,3 +183,48 @@ Test(poll, once_stopped_its_descriptors_number_may_be_used_again) {
   drain();
   assert_trace("stopped@0 stopped@0");
 }
+
+Test(process, a_suspended_child_gets_to_handle_its_stop) {
+  ac_process_t *process = start("trap 'echo bye; exit' TERM; echo; while :; do sleep 0.01; done",
+                                (ac_process_options_t){.grace_ms = 100000});
+  char got[4];
+  int pid = ((uv_process_t *)ac_io_handle(process))->pid;
+  siginfo_t info;
+  kill(pid, SIGSTOP);
+  cr_assert_eq(waitid(P_PID, (id_t)pid, &info, WSTOPPED | WNOWAIT), 0);
+  cr_assert_eq(ac_run(ac_wait_for_ms(ac_process_wait(process), 1)).status, AC_TIMEOUT);
+  cr_assert_eq(number_of(ac_read_exactly(ac_process_pipe(process, 1), got, 4)), 4);
+  ac_io_unref(process);
+}
+
+Test(process, closing_stops_a_group_whose_leader_has_gone) {
+  char got[1];
+  ac_process_t *process = start("sleep 100 & echo", (ac_process_options_t){.own_group = true});
+  ac_stream_t *output = ac_io_ref(ac_process_pipe(process, 1));
+  cr_assert_eq(number_of(ac_process_wait(process)), 0);
+  cr_assert_eq(ac_run(ac_wait_for_ms(ac_read(output, got, 1), 5)).status, AC_TIMEOUT);
+  ac_io_unref(process);
+  cr_assert_eq(number_of(ac_read(output, got, 1)), 0); /* only the sleep held it open */
+  ac_io_unref(output);
+}
+
+Test(process, a_child_that_the_program_has_reaped_is_an_error_and_no_hang) {
+  const char *args[] = {"true", NULL};
+  ac_process_t *process = NULL;
+  cr_assert_eq(ac_process_spawn(loop, &(ac_process_options_t){.args = args}, &process), 0);
+  cr_assert_gt(waitpid(-1, NULL, 0), 0);
+  cr_assert_eq(error_of(ac_process_wait(process)), UV_ESRCH);
+  ac_io_unref(process);
+}
+
+Test(process, ending_its_input_works_and_releasing_the_borrowed_pipe_is_caught) {
+  for (int is_mistaken = 0; is_mistaken < 2; is_mistaken++) {
+    ac_process_t *process = start("echo; cat", (ac_process_options_t){0});
+    ac_stream_t *input = ac_process_pipe(process, 0);
+    number_of(is_mistaken ? ac_io_close(input) : ac_write_end(input));
+    cr_assert_eq(number_of(ac_process_wait(process)), 0);
+    ac_io_unref(process);
+    drain();
+    if (is_mistaken) expect_report(AC_REPORT_MISUSE, "ac_write_end");
+  }
+}

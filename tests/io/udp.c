@@ -67,3 +67,34 @@ Test(udp, bad_arguments_and_a_closed_socket_are_refused) {
   cr_assert_eq(error_of(ac_udp_send(udp, "x", 1, (struct sockaddr *)&own)), UV_EBADF);
   ac_io_unref(udp);
 }
+
+static void count_turn(uv_check_t *check) {
+  increment(check->data);
+}
+
+static STEP(receive_next) {
+  static int got = -1;
+  static int expected;
+  if (result->num) cr_assert_eq(got, expected++);
+  return expected < 200 ? ac_udp_receive(data, &got, sizeof got, NULL) : NULL;
+}
+
+Test(udp, a_burst_goes_and_comes_in_order_in_few_turns) {
+  static int numbers[200];
+  ac_task_t *sends[200];
+  struct sockaddr_in to;
+  ac_udp_t *udp = open_udp(&to);
+  for (int i = 0; i < 200; i++) {
+    numbers[i] = i;
+    sends[i] = ac_udp_send(udp, &numbers[i], sizeof(int), (struct sockaddr *)&to);
+  }
+  int turns = 0;
+  uv_check_t check = {.data = &turns};
+  uv_check_init(&uv, &check);
+  uv_check_start(&check, count_turn);
+  number_of(ac_then(ac_gather(loop, sends, 200, 0), task_step, ac_repeat(loop, receive_next, udp)));
+  cr_assert_lt(turns, 25);
+  uv_close((uv_handle_t *)&check, NULL);
+  ac_io_unref(udp);
+  drain();
+}

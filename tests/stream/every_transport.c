@@ -188,7 +188,7 @@ static ac_task_t *converse(ac_co_t *co, void *state) {
   AC_AWAIT(co, open_link(co->loop, IN_MEMORY));
   for (int i = 0; i < 2; i++) own[i + 2] = ((ac_outcomes_t *)co->result.ptr)->at[i].ptr;
   AC_AWAIT(co, AC_GATHER(co->loop, 0, ac_read_until(own[1], got, 9, "\n", 1),
-                         ac_put(own[0], "line\n", 5)));
+                         ac_put(own[0], "line\n", 5), ac_flush(own[0])));
   AC_AWAIT(co, AC_GATHER(co->loop, 0, ac_write(own[0], sent, size), ac_flush(own[0]),
                          ac_write_end(own[0]), ac_copy(own[1], own[2], AC_TO_END),
                          ac_read_exactly(own[3], got, size)));

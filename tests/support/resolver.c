@@ -6,7 +6,7 @@
 #include <string.h>
 #include <uv.h>
 
-atomic_int lookups_begun, answers_out;
+atomic_int lookups_begun, answers_freed;
 static atomic_bool may_answer;
 
 typedef struct {
@@ -43,13 +43,12 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *hi
     free(answer);
     return EAI_NONAME;
   }
-  answers_out++;
   *first = answer->entries;
   return 0;
 }
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 void freeaddrinfo(struct addrinfo *first) {
-  answers_out--;
+  answers_freed++;
   free(first);
 }

@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-extern atomic_int lookups_begun, answers_out;
+extern atomic_int lookups_begun, answers_freed;
 
 void let_resolver_answer(void);
 
