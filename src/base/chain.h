@@ -18,6 +18,7 @@ static inline void ac__chain_push(ac__link_t **head, ac__link_t *link) {
 
 static inline void ac__chain_remove(ac__link_t *link) {
   ac__link_t *next = link->next;
+  assert(link->prev);
   *link->prev = next;
   if (next) next->prev = link->prev;
   link->prev = NULL;

@@ -92,8 +92,9 @@ void ac__pass_request(ac_loop_t *loop, const ac_task_t *task, ac_task_t *child) 
 }
 
 void ac__uncover(ac_task_t *task) {
-  for (; task && task->flags & AC__COVERED; task = task->awaiter)
+  for (; task && task->flags & AC__COVERED; task = task->awaiter) {
     ac__clear_flags(task, AC__COVERED);
+  }
 }
 
 void ac__absorb(ac_task_t *task) {

@@ -27,8 +27,9 @@ void(ac_resource_opened)(ac_loop_t *loop, void *resource, ac_cleanup_cb close, v
 void(ac_resource_closed)(void *resource) {
   ac_hook_t *hook = resource;
   if (!hook || !hook->owner) return;
-  if (hook->remove != refuse_removal)
+  if (hook->remove != refuse_removal) {
     ac__fatal("a hook that is no resource was passed to ", __func__);
+  }
   ac_loop_t *loop = hook->owner;
   if (hook->link.prev) ac__chain_remove(&hook->link);
   hook->owner = NULL;

@@ -18,16 +18,18 @@ static _Atomic(describer_t) describers[MAX_DESCRIBERS];
 int ac_describe_errors(describer_t describe) {
   for (int i = 0; describe && i < MAX_DESCRIBERS; i++) {
     describer_t found = NULL;
-    if (atomic_compare_exchange_strong(&describers[i], &found, describe) || found == describe)
+    if (atomic_compare_exchange_strong(&describers[i], &found, describe) || found == describe) {
       return 0;
+    }
   }
   return describe ? UV_ENOSPC : UV_EINVAL;
 }
 
 static const char *adapters_words(int error) {
   const char *words = NULL;
-  for (int i = 0; !words && i < MAX_DESCRIBERS && describers[i]; i++)
+  for (int i = 0; !words && i < MAX_DESCRIBERS && describers[i]; i++) {
     words = atomic_load(&describers[i])(error);
+  }
   return words;
 }
 

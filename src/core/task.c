@@ -31,8 +31,9 @@ void ac__check_result_outlives(const ac_task_t *task, const ac_result_t *result)
 
 void *ac__take_reserve(ac_loop_t *loop, size_t size) {
   void *block = ac__pool_reserve(&loop->pool, size);
-  if (!block)
+  if (!block) {
     ac__fatal("out of memory, ", "with no reserve left to keep a cleanup from running early");
+  }
   return block;
 }
 

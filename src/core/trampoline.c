@@ -47,8 +47,9 @@ static AC__INLINE bool end(ac_loop_t *loop, ac_task_t *task, ac_result_t *result
     ac__set_state(task, AC__DONE);
     ((ac__leaf_t *)task)->cleanup(((ac__leaf_t *)task)->data);
   }
-  if (AC__UNLIKELY(!ac__spend_link(loop)) && give_way(loop, task, result, turns_round))
+  if (AC__UNLIKELY(!ac__spend_link(loop)) && give_way(loop, task, result, turns_round)) {
     return false;
+  }
   if (AC__UNLIKELY(task->flags & (AC__SKIP | AC__REFUSED) || task->watchers)) {
     amend_outcome(loop, task, result);
   }

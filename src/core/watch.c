@@ -30,8 +30,9 @@ static void wake_watcher(ac_loop_t *loop, ac_task_t *watcher) {
 void ac__wake_watchers(ac_loop_t *loop, ac_task_t *task) {
   ac__link_t *oldest_first = NULL;
   ac__chain_pour(&task->watchers, &oldest_first);
-  for (ac__link_t *link = oldest_first; link; link = link->next)
+  for (ac__link_t *link = oldest_first; link; link = link->next) {
     ac__enqueue(loop, watcher_at(link));
+  }
 }
 
 static ac_task_t *stop_watching(ac_task_t *watcher) {

@@ -50,8 +50,9 @@ static void notice_early_end(ac_loop_t *loop, contest_t *contest) {
   ac_task_t *fan = &contest->fan.task;
   for (uint32_t i = 0; fan->flags & AC__STARTED_INSIDE && i < fan->count; i++) {
     const ac_task_t *child = fan->slots[i].ptr;
-    if (ac__state(child) != AC__ENDED || !ac__stops(fan, contest->policy, child->result.status))
+    if (ac__state(child) != AC__ENDED || !ac__stops(fan, contest->policy, child->result.status)) {
       continue;
+    }
     ac__stop_fan(loop, fan, child);
     if (child->result.status == AC_CANCELLED) continue;
     decide(loop, waiter_of(fan), fan,
@@ -117,8 +118,9 @@ static ac_task_t *hear_first_completed(ac_loop_t *loop, ac_task_t *fan, ac_task_
   if (result->status != AC_CANCELLED) ac__set_flags(fan, HAS_OUTCOME);
   decide(loop, fan, child, result->status);
   if (!ac__was_last((ac__fan_t *)fan)) return NULL;
-  if ((fan->flags & (AC__CANCEL | HAS_OUTCOME)) != AC__CANCEL)
+  if ((fan->flags & (AC__CANCEL | HAS_OUTCOME)) != AC__CANCEL) {
     return ac__end_with_slots(fan, result);
+  }
   ac__free_slots(fan);
   return ac__end_with(fan, result, ac_cancelled());
 }

@@ -72,8 +72,9 @@ static ac_task_t *attempt_again(ac_loop_t *loop, ac_task_t *task, ac_result_t *l
   retry_t *retry = (retry_t *)task;
   bool pauses = last->status != AC_OK;
   int64_t pause_ms = pauses ? next_pause_ms(loop, retry) : 0;
-  if (pauses && pause_ms >= ac_time_left_ms(task))
+  if (pauses && pause_ms >= ac_time_left_ms(task)) {
     return task; /* this error tells more than a timeout */
+  }
   retry->attempts_left--;
   ac_task_t *attempt = ac__run_step(loop, task, last, false);
   if (!attempt) return task;

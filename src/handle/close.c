@@ -33,8 +33,9 @@ static void cancel_wait(ac_task_t *promise, void *data) {
 static void start_close(ac_task_t *promise, void *data) {
   ac__closer_t *closer = data;
   start_wait(promise, closer);
-  if (closer->io->is_slow && ac_cancel_reason(promise) == AC_REASON_ABORT)
+  if (closer->io->is_slow && ac_cancel_reason(promise) == AC_REASON_ABORT) {
     closer->io->type->cut(closer->io);
+  }
   if (!closer->io->is_slow) return;
   ac__chain_remove(&closer->link);
   ac_settle(promise, ac_ok_ptr((ac_io_ref)(closer->io), ac_io_unref));

@@ -65,10 +65,12 @@ int(ac_io_port)(const void *object) {
   int size = sizeof address;
   int error = UV_ENOTSUP;
   const uv_handle_t *uv = io->handle ? io->handle->uv : NULL;
-  if (uv && uv->type == UV_TCP)
+  if (uv && uv->type == UV_TCP) {
     error = uv_tcp_getsockname((const uv_tcp_t *)uv, &address.any, &size);
-  if (uv && uv->type == UV_UDP)
+  }
+  if (uv && uv->type == UV_UDP) {
     error = uv_udp_getsockname((const uv_udp_t *)uv, &address.any, &size);
+  }
   if (error) return error;
   return ntohs(address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
 }

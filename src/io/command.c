@@ -72,9 +72,9 @@ static ac_task_t *yield_once(ac_loop_t *loop, ac_result_t *exit, void *data) {
 /* What it prints while it is being stopped counts too. A descendant may keep the pipe open. */
 static ac_task_t *collect_until_exit(ac_loop_t *loop, ac_result_t *cancelled, void *data) {
   (void)cancelled;
-  const collector_t *self = data;
-  return AC_RACE(loop, ac_repeat(loop, collect_next, data),
-                 ac_then(ac_process_wait(self->command->process), yield_once, NULL));
+  ac_task_t *stop = ac_process_wait(((collector_t *)data)->command->process);
+  ac_cancel(stop); /* the gather's own wait may have failed, and stopped nothing */
+  return AC_RACE(loop, ac_repeat(loop, collect_next, data), ac_finally(stop, yield_once, NULL));
 }
 
 static ac_task_t *collect(ac_loop_t *loop, collector_t *self) {
@@ -184,8 +184,9 @@ static const char *const *copy_list(const char *const *list, const char **copy, 
 ac_task_t *ac_run_process(ac_loop_t *loop, const ac_process_options_t *command,
                           const ac_run_options_t *options) {
   ac_run_options_t run = options ? *options : (ac_run_options_t){0};
-  if (!command || !command->args || (run.input_size && !run.input))
+  if (!command || !command->args || (run.input_size && !run.input)) {
     return ac__failed(loop, UV_EINVAL);
+  }
   const char *const cwd[] = {command->cwd, NULL};
   size_t size = 0;
   size_t env_at = measure(command->args, &size);

@@ -109,11 +109,14 @@ ac_task_t *ac_pipe_connect(ac_loop_t *loop, const char *path) {
 
 /* ---- Several addresses ---- */
 
-/* An answer from the host tells more than a missing route, and that more than a missing family. */
+/* An answer from the host tells more than a missing route, and that more than an unusable address.
+ */
 static int how_telling(int error) {
   if (!error) return 0;
-  if (error == UV_EAFNOSUPPORT || error == UV_EADDRNOTAVAIL || error == UV_EPROTONOSUPPORT)
+  if (error == UV_EAFNOSUPPORT || error == UV_EADDRNOTAVAIL || error == UV_EPROTONOSUPPORT ||
+      error == UV_EINVAL) {
     return 1;
+  }
   if (error == UV_ENETUNREACH || error == UV_EHOSTUNREACH || error == UV_ENETDOWN) return 2;
   return error == UV_ETIMEDOUT ? 3 : 4;
 }

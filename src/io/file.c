@@ -110,7 +110,8 @@ int ac__stream_on_file(ac_loop_t *loop, uv_file descriptor, uint64_t size, ac_st
   *stream = ac__stream_of(file);
   (*stream)->keeps_input = true;
   uint8_t *doublings = &(*stream)->read_doublings; /* so that the first read gets it all */
-  while (*doublings < AC__MAX_DOUBLINGS && (uint64_t)AC__SMALLEST_BOX << *doublings < size)
+  while (*doublings < AC__MAX_DOUBLINGS && (uint64_t)AC__SMALLEST_BOX << *doublings < size) {
     ++*doublings;
+  }
   return 0;
 }

@@ -70,8 +70,9 @@ static ac_result_t value_of(ac_loop_t *loop, fs_t *fs) {
     return ac_ok_ptr((void *)(intptr_t)request->result, drop_descriptor);
   }
   if (fs->data == fs) return ac_ok((int64_t)fs->done);
-  if (request->fs_type == UV_FS_READDIR && !copy_names(loop, (request_t *)request))
+  if (request->fs_type == UV_FS_READDIR && !copy_names(loop, (request_t *)request)) {
     return ac_error(UV_ENOMEM);
+  }
   fs->request = NULL;
   return ac_ok_ptr(request, ac_fs_free);
 }

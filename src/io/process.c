@@ -45,10 +45,12 @@ static void look(ac_process_t *process);
 
 static void on_timer(uv_timer_t *timer) {
   ac_process_t *process = ac__owner_of(timer);
-  if (!process->is_running && process->was_killed)
+  if (!process->is_running && process->was_killed) {
     process->group_lives = false; /* zombies may be left */
-  if (process->is_terminating && uv_now(timer->loop) >= process->kill_at_ms)
+  }
+  if (process->is_terminating && uv_now(timer->loop) >= process->kill_at_ms) {
     send_signal(process, SIGKILL);
+  }
   look(process);
 }
 
@@ -66,8 +68,9 @@ static void plan_next_look(ac_process_t *process) {
 /* If the program has closed the handles, as with uv_walk, no exit will ever be heard of. */
 static void give_up_if_closed(ac_process_t *process) {
   if (is_over(process) ||
-      !(uv_is_closing(process->own.handle.uv) || uv_is_closing(process->timer.handle.uv)))
+      !(uv_is_closing(process->own.handle.uv) || uv_is_closing(process->timer.handle.uv))) {
     return;
+  }
   send_signal(process, SIGKILL);
   if (process->is_running) process->outcome = ac_error(UV_EBADF);
   process->is_running = process->group_lives = false;
@@ -77,11 +80,13 @@ static void look(ac_process_t *process) {
   if (process->handles_are_closing) return;
   notice_theft(process);
   give_up_if_closed(process);
-  if (!process->is_running && process->group_lives)
+  if (!process->is_running && process->group_lives) {
     process->group_lives = uv_kill(-process->own.uv.pid, 0) == 0;
+  }
   if (process->is_terminating ? is_over(process) : !process->is_running) {
-    while (!ac__ring_empty(&process->waiters))
+    while (!ac__ring_empty(&process->waiters)) {
       ac__serve(ac__waiter_at(process->waiters.next), process->outcome);
+    }
   }
   plan_next_look(process);
   if (!process->io.closing || !is_over(process)) return;

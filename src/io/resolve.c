@@ -120,13 +120,15 @@ ac_task_t *ac_resolve(ac_loop_t *loop, const char *host, int port) {
   static ac__lane_t lane = {
       .run = look_up, .result_of = result_of, .destroy = destroy, .equals = equals};
   size_t size = host ? strlen(host) + 1 : 0;
-  if (size <= 1 || size > LONGEST_NAME || port < 0 || port > UINT16_MAX)
+  if (size <= 1 || size > LONGEST_NAME || port < 0 || port > UINT16_MAX) {
     return ac__failed(loop, UV_EINVAL);
+  }
   struct sockaddr_storage number;
   int error = ac__parse_address(host, port, &number);
-  if (!error)
+  if (!error) {
     return ac_ready(
         loop, copy_answer(loop, &(struct addrinfo){.ai_addr = (struct sockaddr *)&number}, port));
+  }
   if (error == UV_ENODEV) return ac__failed(loop, error);
   lookup_t *lookup = calloc(1, sizeof *lookup + size);
   asker_t *asker = lookup ? ac_promise_alloc(loop, &type, sizeof *asker) : NULL;

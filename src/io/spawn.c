@@ -26,8 +26,9 @@ static const char *find_program(const ac_process_options_t *options, char found[
     struct stat status;
     bool fits =
         length && snprintf(found, LONGEST_PATH, "%.*s/%s", (int)length, path, name) < LONGEST_PATH;
-    if (fits && stat(found, &status) == 0 && S_ISREG(status.st_mode) && access(found, X_OK) == 0)
+    if (fits && stat(found, &status) == 0 && S_ISREG(status.st_mode) && access(found, X_OK) == 0) {
       return found;
+    }
   }
 #endif
   (void)found;
@@ -55,8 +56,9 @@ static bool is_valid(const ac_process_options_t *options, int number) {
   ac_stdio_t stdio = options->stdio[number];
   if (stdio.kind == AC_STDIO_SHARED) return true;
   if (options->pipe[number] || stdio.kind > AC_STDIO_SAME_AS) return false;
-  if (stdio.kind != AC_STDIO_SAME_AS)
+  if (stdio.kind != AC_STDIO_SAME_AS) {
     return stdio.kind == AC_STDIO_NOWHERE || stdio.descriptor >= 0;
+  }
   return stdio.descriptor >= 0 && stdio.descriptor < AC__PIPES &&
          options->stdio[stdio.descriptor].kind != AC_STDIO_SAME_AS;
 }
@@ -109,8 +111,9 @@ int ac_process_spawn(ac_loop_t *loop, const ac_process_options_t *options, ac_pr
   if (!made) return UV_ENOMEM;
   uv_file childs_ends[AC__PIPES] = {-1, -1, -1};
   int error = 0;
-  for (int i = 0; i < AC__PIPES && !error; i++)
+  for (int i = 0; i < AC__PIPES && !error; i++) {
     error = options->pipe[i] ? make_pipe(made, i, &childs_ends[i]) : 0;
+  }
   if (!error) error = spawn(made, options, childs_ends);
   for (int i = 0; i < AC__PIPES; i++) {
     if (childs_ends[i] >= 0) ac__close_file(childs_ends[i]);

@@ -27,8 +27,9 @@ int ac__try_send_datagram(uv_udp_t *udp, uv_buf_t bytes, const struct sockaddr *
 
 /* Returns 0 if a handle of the program's can become an object on `loop`, and else a libuv code. */
 static inline int ac__check_wrap(const ac_loop_t *loop, const uv_stream_t *uv) {
-  if (!uv || uv->loop != ac_loop_uv(loop) || uv_is_closing((const uv_handle_t *)uv))
+  if (!uv || uv->loop != ac_loop_uv(loop) || uv_is_closing((const uv_handle_t *)uv)) {
     return UV_EINVAL;
+  }
   return uv_is_active((const uv_handle_t *)uv) ? UV_EBUSY : 0;
 }
 

@@ -93,8 +93,9 @@ static void on_receive(uv_udp_t *uv, ssize_t size, const uv_buf_t *buffer,
   } else {
     udp->error = UV_ENOMEM;
   }
-  if (udp->source.takers.next_to_offer != &udp->source.takers.line || size < 0)
+  if (udp->source.takers.next_to_offer != &udp->source.takers.line || size < 0) {
     ac__source_update(&udp->source);
+  }
 }
 
 static int start_receiving(ac_udp_t *udp) {
@@ -109,8 +110,9 @@ static int start_receiving(ac_udp_t *udp) {
 
 static size_t watch(void *source, bool is_waiting) {
   ac_udp_t *udp = source;
-  if (is_waiting && !udp->is_receiving && !udp->queued && !udp->error)
+  if (is_waiting && !udp->is_receiving && !udp->queued && !udp->error) {
     udp->error = start_receiving(udp);
+  }
   ac__keep_loop_alive(&udp->own.uv, is_waiting);
   return udp->queued + !!udp->error;
 }
@@ -187,8 +189,9 @@ static void start_send(ac_task_t *promise, void *data) {
 ac_task_t *ac_udp_send(ac_udp_t *udp, const void *buffer, size_t size, const struct sockaddr *to) {
   static const ac_promise_type_t type = {"UDP send", start_send, NULL, ac__io_release_operation};
   AC__REQUIRE(udp, AC__IO);
-  if ((size && !buffer) || (to && !ac__address_size(to)))
+  if ((size && !buffer) || (to && !ac__address_size(to))) {
     return ac__failed(udp->source.io.object.loop, UV_EINVAL);
+  }
   send_t *send = ac__alloc_waiter(&udp->source.io.object, &type, sizeof *send);
   if (!send) return ac__failed(udp->source.io.object.loop, UV_ENOMEM);
   send->buffer = ac__buffer(buffer, size);

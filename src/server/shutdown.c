@@ -56,8 +56,9 @@ static ac_task_t *supervise(ac_co_t *co, void *state) {
   AC_AWAIT(co, or_signal(self, ac_sleep_ms(co->loop, self->drain_ms)));
   AC_RETURN(co, ac_cancelled());
   AC_FINALLY(co);
-  if (ac_token_is_cancelled(self->draining) || !ac_ended(self->task))
+  if (ac_token_is_cancelled(self->draining) || !ac_ended(self->task)) {
     self->cancelled_ms = ac_now_ms(co->loop) + 1;
+  }
   if (!ac_cancel_requested(ac_current(co->loop))) {
     ac_cancel_because(self->task, ac_token_reason(self->draining));
   }
@@ -74,8 +75,9 @@ static ac_task_t *supervise(ac_co_t *co, void *state) {
 static void limit_lingering(void *data) {
   supervisor_t *self = data;
   int64_t spent = ac_now_ms(self->loop) - (self->cancelled_ms - 1);
-  if (self->cancelled_ms)
+  if (self->cancelled_ms) {
     ac_hurry_lingering(self->loop, self->aborted ? 0 : self->cleanup_ms - spent);
+  }
   ac_free(self);
 }
 

@@ -123,8 +123,9 @@ static void break_pump(copy_t *copy, int which, int error) {
   if (!copy->error) copy->error = error;
   stop_pump(copy, which, BROKEN, copy->is_relay);
   /* A side that cannot be written to may still have answered. One that cannot be read has gone. */
-  if (copy->is_relay && !failed_to_write && is_running(copy, !which))
+  if (copy->is_relay && !failed_to_write && is_running(copy, !which)) {
     stop_pump(copy, !which, BROKEN, true);
+  }
 }
 
 static void take(ac_task_t *promise, void *data) {
@@ -136,8 +137,9 @@ static void take(ac_task_t *promise, void *data) {
   }
   ac__update_watch(copy->pumps[0].in_line.from);
   ac__update_watch(target_of(&copy->pumps[0]));
-  if (!is_running(copy, 0) && !is_running(copy, 1))
+  if (!is_running(copy, 0) && !is_running(copy, 1)) {
     settle(promise, copy, ac__ok_unless(copy->error));
+  }
 }
 
 static void cancel(ac_task_t *promise, void *data) {
@@ -187,16 +189,18 @@ static ac_task_t *new_copy(ac_stream_t *a, ac_stream_t *b, const ac_promise_type
                            uint64_t limit, bool is_relay) {
   const copy_t fields = {.limit = limit, .is_relay = is_relay};
   ac_loop_t *loop = ac__loop_of_stream(a);
-  if (ac__loop_of_stream(b) != loop || (fields.is_relay && a == b))
+  if (ac__loop_of_stream(b) != loop || (fields.is_relay && a == b)) {
     return ac__failed(loop, UV_EINVAL);
+  }
   copy_t *copy =
       ac_promise_alloc(loop, type, sizeof *copy + (size_t)pump_count(&fields) * sizeof(pump_t));
   if (!copy) return ac__failed(loop, UV_ENOMEM);
   *copy = fields;
   copy->pumps[0] =
       (pump_t){.in_line = {{.waiter.object = ac_io_ref(b), .kind = AC__PUMP}, ac_io_ref(a)}};
-  if (copy->is_relay)
+  if (copy->is_relay) {
     copy->pumps[1] = (pump_t){.in_line = {{.waiter.object = a, .kind = AC__PUMP}, b}};
+  }
   return ac_promise_of(copy);
 }
 

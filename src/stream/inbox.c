@@ -24,8 +24,9 @@ ssize_t ac__fill_inbox(ac_stream_t *stream) {
     return got;
   }
   stream->inbox->bytes.size += (size_t)got;
-  if ((size_t)got == room.len && stream->read_doublings < AC__MAX_DOUBLINGS)
+  if ((size_t)got == room.len && stream->read_doublings < AC__MAX_DOUBLINGS) {
     stream->read_doublings++;
+  }
   if ((size_t)got < room.len / 4 && stream->read_doublings) stream->read_doublings--;
   return got;
 }

@@ -80,8 +80,9 @@ static void on_timer(uv_timer_t *timer) {
   for (const ac__ring_t *link = lingerers->all.next; link != &lingerers->all; link = link->next) {
     if (linger_at(link)->next_look < soonest) soonest = linger_at(link)->next_look;
   }
-  if (lingerers->count)
+  if (lingerers->count) {
     look_by(lingerers, soonest > now + SHORTEST_PAUSE_MS ? soonest : now + SHORTEST_PAUSE_MS);
+  }
   (ac_io_unref)(lingerers);
 }
 

@@ -39,8 +39,9 @@ static int note_outcome(ac_stream_t *stream, int error) {
   if (stream->outbox && !stream->told_of_read_error) stream->io.close_error = error;
   stream->torn |= stream->outbox != NULL;
   ac__box_clear(&stream->outbox);
-  if (stream->starved)
+  if (stream->starved) {
     ac__wake_reader(stream); /* no reply will come, and the transport may say so */
+  }
   return error;
 }
 
@@ -78,8 +79,9 @@ int ac__flush_transport(ac_stream_t *stream) {
 
 int ac__end_transport(ac_stream_t *stream) {
   int error = ac__flush_transport(stream);
-  if (!error && !stream->transport_ended)
+  if (!error && !stream->transport_ended) {
     error = note_outcome(stream, stream->transport->end(stream->data));
+  }
   if (error) return error;
   stream->transport_ended = stream->takes_no_more = true;
   stream->needs_push = stream->wants_end = false;
@@ -138,8 +140,9 @@ void ac__leave_writers(ac__writer_t *writer) {
 
 /* How much of the outbox may go now. */
 static size_t bytes_ahead(const ac_stream_t *stream) {
-  if (stream->writers.next == stream->unplaced || !stream->outbox)
+  if (stream->writers.next == stream->unplaced || !stream->outbox) {
     return ac__box_size(stream->outbox);
+  }
   return ac__smaller(first_writer(stream)->position - stream->outbox_sent,
                      stream->outbox->bytes.size);
 }
@@ -197,8 +200,9 @@ static void use_up(ac__message_t *message, size_t size) {
   for (; message->count && size >= message->buffers->len; message->count--) {
     size -= message->buffers++->len;
   }
-  if (message->count)
+  if (message->count) {
     *message->buffers = ac__buffer(message->buffers->base + size, message->buffers->len - size);
+  }
 }
 
 /* A push costs a system call, so a write holds its packet back only if another is likely. */
@@ -218,8 +222,9 @@ static ssize_t send_next(ac_stream_t *stream, size_t ahead, ac__message_t *write
   size_t count = 0;
   if (ahead) buffers[count++] = ac__buffer(stream->outbox->bytes.data, ahead);
   if (ahead && buffers[0].len < ahead) write = NULL;
-  for (size_t i = 0; write && i < write->count && count < MOST_BUFFERS; i++)
+  for (size_t i = 0; write && i < write->count && count < MOST_BUFFERS; i++) {
     buffers[count++] = write->buffers[i];
+  }
   unsigned flags = write ? flags_of_write(stream, write) : stream->is_parting ? AC_WRITE_LAST : 0;
   ssize_t sent = ac__send(stream, buffers, count, flags);
   if (sent < 0) return sent;
@@ -280,8 +285,9 @@ static void wake(ac_stream_t *stream, int events);
 void ac__advance_writers(ac_stream_t *stream) {
   uint64_t sent_before = stream->outbox_sent;
   ssize_t sent = 0;
-  for (ssize_t budget = AC__BYTES_IN_A_TURN; budget > 0 && sent >= 0; budget -= sent)
+  for (ssize_t budget = AC__BYTES_IN_A_TURN; budget > 0 && sent >= 0; budget -= sent) {
     sent = step(stream);
+  }
   if (sent >= 0 && !stream->is_scheduled) ac__schedule_writers(stream);
   if (stream->upper && (stream->outbox_sent != sent_before || stream->write_error)) {
     wake(stream->upper, UV_READABLE | UV_WRITABLE);

@@ -27,8 +27,9 @@ int64_t ac__stream_quiet_ms(ac_stream_t *stream) {
     int64_t quiet = native->quiet_ms ? native->quiet_ms(stream->data) : AC_FOREVER;
     /* It is remembered, since the transport tells only once and several tasks may ask. */
     if (quiet <= now && now - quiet >= stream->drained_ms) stream->drained_ms = now - quiet + 1;
-    if (stream->drained_ms && now - stream->drained_ms + 1 < least)
+    if (stream->drained_ms && now - stream->drained_ms + 1 < least) {
       least = now - stream->drained_ms + 1;
+    }
   }
   return least;
 }

@@ -92,8 +92,9 @@ ac_task_t *ac_writev(ac_stream_t *stream, const uv_buf_t *buffers, size_t count)
   AC__REQUIRE(stream, AC__IO);
   size_t most = 0;
   for (size_t i = 0; i < count; i++) {
-    if (!buffers || (buffers[i].len && !buffers[i].base))
+    if (!buffers || (buffers[i].len && !buffers[i].base)) {
       return ac__failed(ac__loop_of_stream(stream), UV_EINVAL);
+    }
     most += buffers_for(buffers[i].len);
   }
   ac__message_t *write = new_message(stream, &write_type, AC__WRITE, most, 0);

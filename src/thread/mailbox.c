@@ -39,8 +39,9 @@ bool ac__post(ac__mailbox_t *mailbox, ac__letter_t *letter) {
   if (is_open) {
     *mailbox->end = letter;
     mailbox->end = &letter->next;
-    if (mailbox->first == letter)
+    if (mailbox->first == letter) {
       uv_async_send(&mailbox->own.uv); /* under the lock, so not once it closes */
+    }
   }
   uv_mutex_unlock(&mailbox->lock);
   return is_open;
@@ -88,8 +89,9 @@ static void close_mailbox(void *data) {
   collect(mailbox, true);
   *mailbox->home = NULL;
   /* With no way to wait for a handle that the program has closed, the memory must stay. */
-  if (!ac__close_handle(mailbox->loop, &mailbox->own.handle, on_closed))
+  if (!ac__close_handle(mailbox->loop, &mailbox->own.handle, on_closed)) {
     ac_resource_closed(&mailbox->resource);
+  }
 }
 
 ac__mailbox_t *ac__mailbox_of(ac_loop_t *loop) {

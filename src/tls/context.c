@@ -10,8 +10,9 @@ static int mark_index = -1;
 
 static void make_default_context(void) {
   default_context = SSL_CTX_new(TLS_client_method());
-  if (default_context)
+  if (default_context) {
     SSL_CTX_set_default_verify_paths(default_context); /* with none, none verifies */
+  }
   ERR_clear_error();
 }
 

@@ -59,8 +59,9 @@ static int check_unverified(const handshake_t *self) {
   X509 *certificate = SSL_get0_peer_certificate(ssl);
   if (!self->verifies || (certificate && !SSL_session_reused(ssl))) return 0;
   if (!certificate) return ac__certificate_error(X509_V_ERR_CERT_UNTRUSTED);
-  if (SSL_get_verify_result(ssl) != X509_V_OK)
+  if (SSL_get_verify_result(ssl) != X509_V_OK) {
     return ac__certificate_error(SSL_get_verify_result(ssl));
+  }
   if (self->is_address) {
     return X509_check_ip_asc(certificate, self->name, 0) == 1
                ? 0
@@ -105,8 +106,9 @@ static ac_task_t *run(ac_co_t *co, void *state) {
 static ac_task_t *new_handshake(ac_loop_t *loop, handshake_t *self) {
   SSL *ssl = self->ssl;
   if (ssl) {
-    if (SSL_get_min_proto_version(ssl) < TLS1_2_VERSION)
+    if (SSL_get_min_proto_version(ssl) < TLS1_2_VERSION) {
       SSL_set_min_proto_version(ssl, TLS1_2_VERSION);
+    }
     SSL_set_options(ssl, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
     (self->is_server ? SSL_set_accept_state : SSL_set_connect_state)(ssl);
   } else if (!self->error) {

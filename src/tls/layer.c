@@ -100,8 +100,9 @@ static ssize_t read_plaintext(void *data, void *buffer, size_t size) {
 
 /* Small buffers share a record. */
 static uv_buf_t next_record(const uv_buf_t *buffers, size_t count, char gathered[RECORD]) {
-  if (count == 1 || buffers->len >= RECORD)
+  if (count == 1 || buffers->len >= RECORD) {
     return uv_buf_init(buffers->base, buffers->len < RECORD ? (unsigned)buffers->len : RECORD);
+  }
   size_t size = 0;
   for (size_t i = 0; i < count && size < RECORD; i++) {
     size_t part = buffers[i].len < RECORD - size ? buffers[i].len : RECORD - size;

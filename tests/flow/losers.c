@@ -29,10 +29,12 @@ static ac_task_t *select_of(shape_t shape, ac_task_t *a, ac_task_t *b, ac_task_t
     a = ac_catch(ac_named(ac_wait_for(a, 9), "a"), note_step, "caught");
     b = ac_defer(ac_wait_for_idle_ms(b, 9000), increment, &cleanups);
   }
-  if (shape == NESTED)
+  if (shape == NESTED) {
     return AC_RACE(loop, ac_wait_for(AC_ANY(loop, 0, a, b, cleaned_in(forever(), 1)), 9), c);
-  if (shape == WITH_STEPS)
+  }
+  if (shape == WITH_STEPS) {
     return AC_RACE(loop, ac_then(a, pass_through, NULL), ac_then(b, pass_through, NULL), c);
+  }
   return AC_RACE(loop, a, b, c);
 }
 
@@ -204,8 +206,9 @@ static void send_datagram(int which) {
 }
 
 Test(losers, a_datagram_stays_with_its_socket) {
-  for (int i = 0; i < 2; i++)
+  for (int i = 0; i < 2; i++) {
     cr_assert_eq(ac_udp_open(loop, "localhost", 0, (ac_udp_t **)&objects[i]), 0);
+  }
   check_both_arrive(datagram_of, send_datagram);
   release_objects();
 }
@@ -219,8 +222,9 @@ static void raise_signal(int which) {
 }
 
 Test(losers, a_signal_stays_with_its_catcher) {
-  for (int i = 0; i < 2; i++)
+  for (int i = 0; i < 2; i++) {
     cr_assert_eq(ac_signal_open(loop, i ? SIGUSR2 : SIGUSR1, (ac_signal_t **)&objects[i]), 0);
+  }
   check_both_arrive(signal_of, raise_signal);
   release_objects();
 }

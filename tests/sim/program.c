@@ -169,8 +169,9 @@ typedef struct {
 static void excuse_failures(void *data) {
   hedge_t *hedge = data;
   bool succeeded = false;
-  for (size_t i = 0; i < hedge->count; i++)
+  for (size_t i = 0; i < hedge->count; i++) {
     succeeded |= ac_outcome(hedge->children[i]).status == AC_OK;
+  }
   for (size_t i = 0; i < hedge->count; i++) {
     ac_result_t outcome = ac_outcome(hedge->children[i]);
     if (succeeded) overcome(&outcome);

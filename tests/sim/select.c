@@ -60,8 +60,9 @@ static ac_task_t *contest(int depth);
 /* NOLINTNEXTLINE(misc-no-recursion): to a small depth */
 static ac_task_t *contestant(int depth) {
   unsigned choice = draw(8);
-  if (choice == 7)
+  if (choice == 7) {
     return ac_on_cancel(ac_sleep_ms(loop, 1 + draw(PATIENCE_MS)), sleep_a_little, NULL);
+  }
   if (choice >= 5 && depth < MAX_DEPTH) return contest(depth + 1);
   ac_channel_t *channel = channels[draw(CHANNELS)];
   ac_task_t *receive = channel ? ac_receive(channel) : ac_yield(loop);

@@ -121,8 +121,9 @@ Test(linger, an_abort_a_reset_and_a_shutdowns_limit_cut_it_short) {
     if (way == 0) ac_reset_on_close(stream);
     ac_task_t *task = way == 1 ? ac_io_close(stream)
                                : ac_defer(way ? forever() : ac_yield(loop), ac_io_unref, stream);
-    if (way == 3)
+    if (way == 3) {
       task = ac_with_shutdown(task, draining, &(ac_shutdown_options_t){.cleanup_ms = 20});
+    }
     ac_run(way == 1 || way == 2 ? aborted_at(5, task) : task);
     ac_token_unref(draining);
     drain();

@@ -203,8 +203,9 @@ static void run_seed(void) {
     if (!reading.task) begin_read(stream);
     if (draw(2)) begin_write(stream);
     if (!draw(6)) ac_cancel(reading.task);
-    if (message_count && !draw(12))
+    if (message_count && !draw(12)) {
       ac_cancel(messages[message_count - 1 - draw(message_count < 3 ? message_count : 3)].task);
+    }
     for (unsigned turns = draw(6); turns; turns--) turn();
   }
   ac_cancel(reading.task);

@@ -220,8 +220,9 @@ Test(wake_up, a_cancel_at_any_turn_around_it_loses_nothing_and_strands_nobody) {
 Test(channel, one_with_no_limit_grows_and_keeps_the_order) {
   ac_channel_t *channel = ac_channel_new(loop, AC_NO_LIMIT);
   for (int64_t sent = 0, got = 0; got < 5000; got++) {
-    for (int i = 0; i < 3 && sent < 5000; i++)
+    for (int i = 0; i < 3 && sent < 5000; i++) {
       cr_assert_eq(ac_try_send(channel, &(ac_result_t){.num = sent++}), 0);
+    }
     cr_assert_eq(number_of(ac_receive(channel)), got);
   }
   ac_channel_unref(channel);

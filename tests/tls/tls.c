@@ -89,8 +89,9 @@ Test(tls, only_the_separate_call_opts_out_of_verifying) {
 Test(tls, bad_arguments_are_refused_and_leave_the_stream_alone) {
   const char *hosts[] = {NULL, "", ".localhost", "[localhost]", "[]"};
   link_streams(IN_MEMORY, plain);
-  for (int i = 0; i < 5; i++)
+  for (int i = 0; i < 5; i++) {
     cr_assert_eq(error_of(ac_tls_connect(plain[0], hosts[i], client_context())), UV_EINVAL);
+  }
   cr_assert_eq(error_of(ac_tls_accept(plain[0], NULL)), UV_EINVAL);
   cr_assert(!ac_tls_ssl(plain[0]) && number_of(ac_write(plain[0], "x", 1)) == 1);
   release_both(plain);
@@ -181,7 +182,8 @@ Test(tls, closing_the_carrier_closes_the_stream_on_it_first) {
                     ac_tls_accept(plain[1], server_context()));
   cr_assert_eq(ac_try_put(ends[0], "last", 4), 0);
   number_of(ac_io_close(carrier));
-  cr_assert(number_of(ac_read(ends[1], got, 9)) == 4 && number_of(ac_read(ends[1], got, 9)) == 0);
+  cr_assert_eq(number_of(ac_read(ends[1], got, 9)), 4);
+  cr_assert_eq(number_of(ac_read(ends[1], got, 9)), 0);
   cr_assert(error_of(ac_read(ends[0], got, 9)) == UV_EBADF && !ac_tls_ssl(ends[0]));
   release_both(ends);
 }

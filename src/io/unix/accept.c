@@ -107,8 +107,9 @@ static bool take(void *source, ac__taker_t *taker, ac_result_t *result) {
   int error = self->held >= 0 ? 0 : hold_next(self);
   if (error == UV_EAGAIN) return false;
   uv_handle_type type = self->listener.handle.uv->type;
-  if (!error)
+  if (!error) {
     error = ac__stream_on(self->listener.source.io.object.loop, self->held, type, true, &stream);
+  }
   if (!error) self->held = -1;
   *result = error ? ac_error(error) : ac_ok_ptr(stream, ac_io_unref);
   return true;
@@ -170,10 +171,12 @@ int ac__bind_pipe(ac_listener_t *listener, const char *path) {
   int error = fd >= 0 ? uv_pipe_open(&listener->own.pipe, fd) : uv_translate_sys_error(errno);
   if (error && fd >= 0) close(fd);
   if (error) return error;
-  if (bind(fd, (struct sockaddr *)&address, sizeof address) != 0)
+  if (bind(fd, (struct sockaddr *)&address, sizeof address) != 0) {
     return uv_translate_sys_error(errno);
-  if (lstat(path, &self->file) == 0)
+  }
+  if (lstat(path, &self->file) == 0) {
     self->path = realpath(path, NULL); /* the directory may change */
+  }
   return 0;
 }
 

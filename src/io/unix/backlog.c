@@ -53,8 +53,9 @@ int64_t ac__descriptor_quiet_ms(void *data) {
   ac__descriptor_t *self = data;
   const ac_stream_t *stream = ac__stream_of(data);
   uint32_t before = self->backlog;
-  if (!stream->has_written || before == 1 || ac__is_gone(self) || (!before && !self->is_tcp))
+  if (!stream->has_written || before == 1 || ac__is_gone(self) || (!before && !self->is_tcp)) {
     return AC_FOREVER;
+  }
   ac__sample_backlog(self);
   connection_t connection = connection_of(self);
   uint32_t wrote_ms_ago = (uint32_t)uv_now(ac_loop_uv(ac__loop_of_stream(stream))) - self->wrote_ms;

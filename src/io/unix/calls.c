@@ -112,8 +112,9 @@ void ac__descriptor_push(void *data) {
   const ac__descriptor_t *self = data;
 #ifdef MSG_MORE
   /* Unlike TCP_NODELAY, this leaves Nagle's setting alone. */
-  if (self->is_tcp && !ac__is_gone(self))
+  if (self->is_tcp && !ac__is_gone(self)) {
     setsockopt(self->watch.fd, IPPROTO_TCP, TCP_CORK, &(int){0}, sizeof(int));
+  }
 #endif
   (void)self;
 }
@@ -136,8 +137,9 @@ static int end_pipe(ac__descriptor_t *self) {
 int ac__descriptor_end(void *data) {
   ac__descriptor_t *self = data;
   if (ac__is_gone(self)) return UV_EBADF;
-  if (!self->is_detached && uv_stream_get_write_queue_size((uv_stream_t *)self->handle.uv))
+  if (!self->is_detached && uv_stream_get_write_queue_size((uv_stream_t *)self->handle.uv)) {
     return UV_EAGAIN;
+  }
   self->has_ended = true;
   if (!self->is_socket) {
     bool is_one_way = (fcntl(self->watch.fd, F_GETFL) & O_ACCMODE) == O_WRONLY;

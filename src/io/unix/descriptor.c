@@ -23,8 +23,9 @@ static void give_no_buffer(uv_handle_t *uv, size_t suggested, uv_buf_t *buffer) 
 }
 
 static void stop_reading(ac__descriptor_t *self) {
-  if (self->is_reading && !uv_is_closing(self->handle.uv))
+  if (self->is_reading && !uv_is_closing(self->handle.uv)) {
     uv_read_stop((uv_stream_t *)self->handle.uv);
+  }
   self->is_reading = false;
 }
 
@@ -57,8 +58,9 @@ static void on_event(ac__watch_t *watch, int events) {
 static void check_for_intruder(ac__guard_t *guard) {
   ac__descriptor_t *self = AC__CONTAINER(guard, ac__descriptor_t, guard);
   if (!self->mid_message || self->is_detached ||
-      !uv_stream_get_write_queue_size((uv_stream_t *)self->handle.uv))
+      !uv_stream_get_write_queue_size((uv_stream_t *)self->handle.uv)) {
     return;
+  }
   self->write_error = UV_EBUSY;
   ac_transport_ready(self, UV_WRITABLE);
 }
@@ -89,8 +91,9 @@ static void watch_for(void *data, int events) {
     self->guard.check = check_for_intruder;
     ac__add_guard(self->poller, &self->guard);
   }
-  if (self->handle.is_wrapped && waited_to_write && !waits_to_write)
+  if (self->handle.is_wrapped && waited_to_write && !waits_to_write) {
     ac__ring_remove(&self->guard.link);
+  }
   if (!waits_to_write) self->mid_message = false;
   if (!error) return;
   self->write_error = (int16_t)error;
@@ -204,8 +207,9 @@ static int reopen(int fd) {
   struct stat status;
   bool can_be = fstat(fd, &status) == 0 &&
                 (S_ISFIFO(status.st_mode) || (isatty(fd) && ioctl(fd, TIOCGPTN, &(int){0}) != 0));
-  if (can_be)
+  if (can_be) {
     return open(path, (fcntl(fd, F_GETFL) & O_ACCMODE) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+  }
 #endif
   (void)fd;
   return -1;

@@ -139,8 +139,9 @@ static size_t send_file(ac__descriptor_t *to, int file, size_t most) {
   uv_fs_t status;
   int64_t offset = lseek64(file, 0, SEEK_CUR);
   if (offset < 0 || uv_fs_fstat(NULL, &status, file, NULL) != 0 ||
-      (uint64_t)offset >= status.statbuf.st_size)
+      (uint64_t)offset >= status.statbuf.st_size) {
     return 0;
+  }
   size_t size = ac__smaller(status.statbuf.st_size - (uint64_t)offset, most);
   if (!is_cached(file, offset, size)) return 0;
   sigset_t before;
@@ -153,8 +154,9 @@ static size_t send_file(ac__descriptor_t *to, int file, size_t most) {
 size_t ac__descriptor_transfer(void *data, ac_stream_t *from, size_t most) {
   ac__descriptor_t *to = data;
   if (!never_blocks(to) || to->write_error ||
-      uv_stream_get_write_queue_size((uv_stream_t *)to->handle.uv))
+      uv_stream_get_write_queue_size((uv_stream_t *)to->handle.uv)) {
     return 0;
+  }
   int file = ac__file_to_send(from);
   if (file >= 0) return send_file(to, file, most);
   return from->transport == ac__stream_of(to)->transport ? splice_from_socket(to, from, most) : 0;

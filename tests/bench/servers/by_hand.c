@@ -89,8 +89,9 @@ static int count_requests(client_t *client, const char *bytes, ssize_t size) {
 static void answer(client_t *client, int count) {
   static char replies[LARGE_SIZE];
   size_t size = count * settings.reply_size;
-  for (size_t at = 0; count > 1 && at < size; at += settings.reply_size)
+  for (size_t at = 0; count > 1 && at < size; at += settings.reply_size) {
     memcpy(replies + at, pattern, settings.reply_size);
+  }
   for (int i = 0; i < (settings.workload == BROADCAST ? client_count : 1); i++) {
     send_bytes(settings.workload == BROADCAST ? clients[i] : client, count > 1 ? replies : pattern,
                size);

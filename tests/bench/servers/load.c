@@ -20,8 +20,9 @@ static int dial(void) {
 
 static void dial_all(void) {
   for (int i = 0; i < settings.clients; i++) sockets[i] = dial();
-  for (int i = 0; i < MAX_DEPTH && !requests[sizeof requests - 1]; i++)
+  for (int i = 0; i < MAX_DEPTH && !requests[sizeof requests - 1]; i++) {
     memcpy(requests + i * REQUEST_SIZE, REQUEST, REQUEST_SIZE);
+  }
   if (settings.workload != CHURN) usleep(100000); /* so that the server knows them all */
 }
 
@@ -71,10 +72,12 @@ long load_round(void) {
   if (settings.workload == UDP) return echo_datagrams();
   if (settings.workload == RELAY) return send_through();
   if (settings.workload == LARGE || settings.workload == SENDFILE) return fetch_large();
-  for (int i = 0; i < (settings.workload == BROADCAST ? 1 : settings.clients); i++)
+  for (int i = 0; i < (settings.workload == BROADCAST ? 1 : settings.clients); i++) {
     ask(sockets[i], settings.depth);
-  for (int i = 0; i < settings.clients; i++)
+  }
+  for (int i = 0; i < settings.clients; i++) {
     expect(sockets[i], pattern, settings.reply_size, settings.depth);
+  }
   for (int i = 0; i < settings.clients && settings.workload == CHURN; i++) {
     setsockopt(sockets[i], SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
     close(sockets[i]); /* with a reset, so that no port is used up */

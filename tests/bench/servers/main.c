@@ -40,8 +40,9 @@ void tell_port(int told, int port) {
 
 static long load_for(int ms) {
   long operations = 0;
-  for (double end = nanoseconds(CLOCK_MONOTONIC) + ms * 1e6; nanoseconds(CLOCK_MONOTONIC) < end;)
+  for (double end = nanoseconds(CLOCK_MONOTONIC) + ms * 1e6; nanoseconds(CLOCK_MONOTONIC) < end;) {
     operations += load_round();
+  }
   return operations;
 }
 
@@ -90,8 +91,9 @@ static bool read_settings(int argc, char **argv) {
                    [CHURN] = {"churn", 64, 1},          [UDP] = {"udp", 1, 64},
                    [READFILE] = {"file", 64, 1},        [FAIR] = {"fair", 500, 1}};
   while (argc >= 3 && settings.workload <= FAIR &&
-         strcmp(argv[1], workloads[settings.workload].name) != 0)
+         strcmp(argv[1], workloads[settings.workload].name) != 0) {
     settings.workload++;
+  }
   if (argc < 3 || settings.workload > FAIR) return false;
   settings.clients =
       argc > 3 ? (int)strtol(argv[3], NULL, 10) : workloads[settings.workload].clients;

@@ -44,11 +44,13 @@ static ac_task_t *respond(ac_co_t *co, void *state) {
     } else if (settings.workload != BROADCAST) {
       AC_AWAIT(co, reply_to(stream));
     } else if (is_plain) {
-      for (self->next = 0; self->next < stream_count; self->next++)
+      for (self->next = 0; self->next < stream_count; self->next++) {
         AC_AWAIT(co, reply_to(streams[self->next]));
+      }
     } else {
-      for (int i = 0; i < stream_count; i++)
+      for (int i = 0; i < stream_count; i++) {
         CHECK(ac_try_put(streams[i], pattern, settings.reply_size) == 0);
+      }
     }
   }
   AC_END(co);
@@ -134,8 +136,9 @@ void read_with_tasks(int file, long count) {
   CHECK(ac_loop_new(uv_default_loop(), NULL, &loop) == 0);
   read_file = file;
   reads_left = count;
-  for (int i = 0; i < settings.clients; i++)
+  for (int i = 0; i < settings.clients; i++) {
     ac_detach(ac_repeat(loop, read_next, buffers[i]), NULL, NULL);
+  }
   uv_run(uv_default_loop(), UV_RUN_DEFAULT);
   CHECK(reads_done == count);
 }
