@@ -3,6 +3,7 @@
 #ifndef AC_BASE_CHAIN_H
 #define AC_BASE_CHAIN_H
 
+#include <assert.h>
 #include <asynccancel/base.h>
 
 typedef struct ac_link ac__link_t;
