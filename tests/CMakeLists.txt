@@ -15,8 +15,18 @@ function(check name)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS support/*.c core/*.c flow/*.c token/*.c sync/*.c thread/*.c
-     stream/*.c io/*.c server/*.c tls/*.c debug/*.c)
+     stream/*.c io/*.c server/*.c tls/*.c debug/*.c manual/*.c)
+# The tests in manual/ include the samples of a page.
+foreach(page tutorial recipes adapters tls)
+  set(samples ${PROJECT_BINARY_DIR}/samples/${page}.inc)
+  add_custom_command(OUTPUT ${samples} DEPENDS ../docs/${page}.md samples.py
+    COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/samples.py
+            ${PROJECT_SOURCE_DIR}/docs/${page}.md ${samples})
+  list(APPEND suites ${samples})
+  set_source_files_properties(manual/${page}.c PROPERTIES COMPILE_OPTIONS -Wno-unused-parameter)
+endforeach()
 add_executable(suites ${suites})
+target_include_directories(suites SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/samples)
 target_link_libraries(suites PkgConfig::criterion asynccancel::asynccancel-tls)
 target_compile_options(suites PRIVATE -Wno-pedantic) # for Criterion's macros
 check(suites suites)
@@ -60,7 +70,7 @@ foreach(name command_lines proxy tls soak fanout fetch)
 endforeach()
 
 string(JOIN " " libuv_flags ${asynccancel_libuv_CFLAGS} ${asynccancel_libuv_LDFLAGS})
-check(samples ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/check_samples.py
+check(samples ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/check_samples.py
       ${CMAKE_C_COMPILER} $<TARGET_FILE:asynccancel> "${CMAKE_C_FLAGS} ${libuv_flags}")
 check(refusals ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/check_refusals.py
       ${CMAKE_C_COMPILER} "${libuv_flags}")

@@ -10,10 +10,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from samples import BLOCK, fragments_of, is_program
+
 ROOT = Path(__file__).resolve().parents[1]
-BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
-PRELUDE = "".join(f"#include <{name}.h>\n" for name in
-                  ["asynccancel", "asynccancel/coroutine", "stdlib", "string"])
 STRICT = "-std=c11 -D_DEFAULT_SOURCE -Wall -Wextra -Werror -Wno-unused-parameter".split()
 
 
@@ -45,14 +44,11 @@ def check_links(page, text):
 def check_page(page, output):
     text = page.read_text()
     check_links(page, text)
-    blocks, fragments = BLOCK.findall(text), []
+    blocks = BLOCK.findall(text)
     for index, (language, source) in enumerate(blocks):
-        if language == "c" and re.search(r"^(int main|Test)\(", source, re.M):
+        if language == "c" and is_program(source):
             check_program(page, source, blocks[index + 1][1], output)
-        elif language == "c":
-            fragments.append(source)
-    if fragments:
-        build(PRELUDE + "".join(fragments), output, "-c", "-Wno-unused-command-line-argument")
+    build(fragments_of(text), output, "-c", "-Wno-unused-command-line-argument")
     return sum(language == "c" for language, _ in blocks)
 
 

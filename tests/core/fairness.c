@@ -28,7 +28,7 @@ static void wake(void *data) {
 }
 
 Test(fairness, two_endless_chains_share_each_batch) {
-  long own[2] = {0};
+  static long own[2]; /* the chains outlive the test */
   ac_detach(ac_repeat(loop, spin, &own[0]), NULL, NULL);
   ac_detach(ac_repeat(loop, spin_through_gathers, &own[1]), NULL, NULL);
   uv_run(&uv, UV_RUN_NOWAIT);

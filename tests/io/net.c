@@ -178,8 +178,7 @@ static ac_stream_t *reset_after(const char *last_words) {
   int client = connect_to_port(ac_io_port(listener));
   ac_stream_t *stream = stream_of(ac_accept(listener));
   send_text(client, last_words);
-  setsockopt(client, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
-  close(client);
+  reset_socket(client);
   ac_io_unref(listener);
   return stream;
 }

@@ -1,38 +1,20 @@
-#include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
-#include <asynccancel/coroutine.h>
-
+#include "manual/echo.h"
 #include "support/sockets.h"
 
 REAL_TIME_SUITE(serve);
 
 static int served, serving;
 
-typedef struct {
-  ac_client_t client;
-  char line[16];
-} echo_t;
-
-static ac_task_t *echo_lines(ac_co_t *co, void *state) {
-  echo_t *self = state;
-  ac_stream_t *stream = self->client.stream;
-  AC_BEGIN(co);
-  served++, serving++;
-  for (;;) {
-    AC_AWAIT(co, ac_next_request(stream, self->client.draining));
-    AC_AWAIT(co, ac_read_until(stream, self->line, sizeof self->line, "\n", 1));
-    if (co->result.num == 0) break;
-    AC_AWAIT(co, ac_put(stream, self->line, (size_t)co->result.num));
-  }
-  AC_FINALLY(co);
+static void leave(void *data) {
+  (void)data;
   serving--;
-  AC_END(co);
 }
 
-static ac_task_t *echo(const ac_client_t *client) {
-  return ac_coroutine(client->loop, echo_lines, &(echo_t){.client = *client}, sizeof(echo_t));
+static ac_task_t *counted_echo(const ac_client_t *client) {
+  served++, serving++;
+  return ac_defer(echo(client), leave, NULL);
 }
 
 static int port;
@@ -40,23 +22,12 @@ static int port;
 static ac_task_t *start(ac_serve_options_t options) {
   ac_listener_t *listener = listen_on_loopback();
   port = ac_io_port(listener);
-  return ac_spawn(ac_serve(listener, echo, NULL, &options));
+  return ac_spawn(ac_serve(listener, counted_echo, NULL, &options));
 }
 
 static void stop(ac_task_t *server) {
   ac_cancel(server);
   cr_assert_eq(ac_run(server).status, AC_CANCELLED);
-}
-
-/* An empty text is the end of the stream. */
-static void assert_gets(int client, const char *text) {
-  char got[16];
-  ssize_t size = 0;
-  while ((size = recv(client, got, sizeof got, MSG_DONTWAIT)) < 0) {
-    cr_assert_eq(errno, EAGAIN);
-    number_of(ac_sleep_ms(loop, 1));
-  }
-  cr_assert((size_t)size == strlen(text) && !memcmp(got, text, strlen(text)));
 }
 
 static int greeted_client(void) {
@@ -135,8 +106,8 @@ Test(serve, only_shared_listeners_share_a_port) {
   port = ac_io_port(listeners[0]);
   cr_assert_eq(ac_tcp_listen_shared(loop, "localhost", port, &listeners[1]), 0);
   cr_assert_eq(ac_tcp_listen(loop, "localhost", port, &listeners[2]), UV_EADDRINUSE);
-  ac_task_t *both = ac_spawn(AC_GATHER(loop, 0, ac_serve(listeners[0], echo, NULL, NULL),
-                                       ac_serve(listeners[1], echo, NULL, NULL)));
+  ac_task_t *both = ac_spawn(AC_GATHER(loop, 0, ac_serve(listeners[0], counted_echo, NULL, NULL),
+                                       ac_serve(listeners[1], counted_echo, NULL, NULL)));
   for (int i = 0; i < 20; i++) close(greeted_client());
   stop(both);
 }

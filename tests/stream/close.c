@@ -31,7 +31,7 @@ static size_t read_all(int client, int *error) {
   return total;
 }
 
-static void assert_gets(int client, size_t size, int error) {
+static void assert_receives(int client, size_t size, int error) {
   int ended_with = 0;
   cr_assert_eq(read_all(client, &ended_with), size);
   cr_assert_eq(ended_with, error);
@@ -53,7 +53,7 @@ Test(linger, confirmed_bytes_arrive_although_the_peer_reads_late_and_sends_on) {
   number_of(ac_io_close(stream));
   send_text(peer, "and one more");
   number_of(ac_sleep_ms(loop, 20));
-  assert_gets(peer, REPLY, 0);
+  assert_receives(peer, REPLY, 0);
 }
 
 Test(linger, after_half_a_message_the_confirmed_bytes_arrive_and_then_a_reset) {
@@ -79,7 +79,7 @@ Test(linger, at_the_limit_it_closes_plainly_if_the_kernel_has_all_and_else_reset
   number_of(ac_write(stream, bytes, REPLY));
   ac_io_unref(stream);
   drain();
-  assert_gets(peer, REPLY, 0);
+  assert_receives(peer, REPLY, 0);
   for (int awaited = 0; awaited < 2; awaited++) {
     size_t total = put_until_full(stream = accepted(&peer));
     if (awaited) cr_assert_eq(error_of(ac_io_close(ac_io_ref(stream))), UV_ETIMEDOUT);
@@ -157,7 +157,7 @@ Test(linger, a_wrapped_handle_is_closed_at_once_and_a_borrowed_one_is_left_with_
       uv_close((uv_handle_t *)&tcp, NULL);
       close(peer);
     } else {
-      assert_gets(peer, total, 0);
+      assert_receives(peer, total, 0);
     }
     number_of(ac_io_close(stream));
     drain();
@@ -190,7 +190,7 @@ Test(linger, a_relay_passes_on_an_early_refusal_and_then_the_reset) {
   close(upstream);
   cr_assert_eq(error_of(relay), UV_ECONNRESET);
   for (int i = 0; i < 2; i++) ac_io_unref(ends[i]);
-  assert_gets(peer, 9, ECONNRESET);
+  assert_receives(peer, 9, ECONNRESET);
 }
 
 Test(linger, a_relay_that_is_cut_off_resets_and_one_that_was_idle_does_not) {
@@ -202,7 +202,7 @@ Test(linger, a_relay_that_is_cut_off_resets_and_one_that_was_idle_does_not) {
         ac_run((idle ? ac_wait_for_idle_ms : ac_wait_for_ms)(ac_relay(ends[0], ends[1]), 50));
     cr_assert(cut.status == AC_TIMEOUT && cut.num == 4);
     for (int i = 0; i < 2; i++) ac_io_unref(ends[i]);
-    assert_gets(peer, 4, idle ? 0 : ECONNRESET);
+    assert_receives(peer, 4, idle ? 0 : ECONNRESET);
     close(upstream);
   }
 }

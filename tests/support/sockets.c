@@ -1,5 +1,6 @@
 #include "sockets.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -99,4 +100,20 @@ void exhaust_descriptors(void) {
 
 void restore_descriptors(void) {
   setrlimit(RLIMIT_NOFILE, &limit_before);
+}
+
+void assert_gets(int descriptor, const char *text) {
+  char got[64];
+  ssize_t size = 0;
+  while ((size = recv(descriptor, got, sizeof got - 1, MSG_DONTWAIT)) < 0) {
+    cr_assert_eq(errno, EAGAIN);
+    number_of(ac_sleep_ms(loop, 1));
+  }
+  got[size] = '\0';
+  cr_assert_str_eq(got, text);
+}
+
+void reset_socket(int descriptor) {
+  setsockopt(descriptor, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+  close(descriptor);
 }

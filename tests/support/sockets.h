@@ -12,6 +12,12 @@ ac_stream_t *paired_stream(int *peer);
 
 void send_text(int descriptor, const char *text);
 
+/* Runs the loop until something arrives, which must be `text`. An empty one is the end. */
+void assert_gets(int descriptor, const char *text);
+
+/* Closes a TCP socket with a reset. */
+void reset_socket(int descriptor);
+
 /* Reads what has arrived, without waiting, and returns how much that was. */
 size_t discard_arrived(int descriptor);
 

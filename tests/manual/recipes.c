@@ -1,0 +1,152 @@
+#include <unistd.h>
+#include <recipes.inc>
+
+#include "echo.h"
+#include "support/sockets.h"
+
+SUITE(recipes);
+REAL_TIME_SUITE(network_recipes);
+
+Test(recipes, a_fan_out_keeps_what_came_in_time) {
+  ac_task_t *queries[] = {owned_after(10, "reply"), forever(), fail_after(5, UV_ECONNRESET),
+                          ok_after(49, 1)};
+  cr_assert(number_of(fan_out(loop, queries, 4)) == 2 && elapsed_ms() == 50);
+  assert_trace("reply@50");
+}
+
+static int queries_made, resets_left, refusal;
+
+/* The first replica stalls, and the second resets for a while. */
+ac_task_t *query(ac_loop_t *on, const char *replica) {
+  (void)on;
+  queries_made++;
+  if (refusal) return fail_after(1, refusal);
+  if (strcmp(replica, "first") == 0) return forever();
+  return resets_left-- > 0 ? fail_after(1, UV_ECONNRESET) : ok_after(1, 7);
+}
+
+Test(recipes, a_hedge_gets_past_a_stall_and_a_reset_but_not_a_refusal) {
+  cr_assert(number_of(robust_query(loop)) == 7 && elapsed_ms() == 21);
+  resets_left = 1;
+  cr_assert(number_of(robust_query(loop)) == 7 && queries_made == 6);
+  refusal = UV_EACCES;
+  cr_assert(error_of(robust_query(loop)) == UV_EACCES && queries_made == 8);
+  forget_reports(); /* of the failures that another outranked */
+}
+
+static int next_peer(ac_listener_t *listener) {
+  uv_os_fd_t listening = -1;
+  cr_assert_eq(uv_fileno(ac_io_handle(listener), &listening), 0);
+  int peer = -1;
+  while ((peer = accept(listening, NULL, NULL)) < 0) number_of(ac_sleep_ms(loop, 1));
+  return peer;
+}
+
+static ac_task_t *ping_through(pool_t *pool) {
+  return ac_spawn(pooled_ping(loop, pool, AC_FOREVER));
+}
+
+static void answer(int peer, ac_task_t *exchange) {
+  assert_gets(peer, "PING\r\n");
+  send_text(peer, "+PONG\r\n");
+  number_of(exchange);
+}
+
+Test(network_recipes, a_pool_reuses_only_connections_that_are_sound) {
+  ac_listener_t *listener = listen_on_loopback();
+  pool_t pool = {.port = ac_io_port(listener), .places = ac_semaphore_new(loop, 8)};
+  ac_task_t *exchange = ping_through(&pool);
+  int peer = next_peer(listener);
+  answer(peer, exchange);
+  answer(peer, ping_through(&pool));
+  for (int resets = 0; resets < 2; resets++) { /* it goes while it is pooled */
+    resets ? reset_socket(peer) : (void)close(peer);
+    exchange = ping_through(&pool);
+    answer(peer = next_peer(listener), exchange);
+  }
+  exchange = ping_through(&pool); /* half a reply, and a stall */
+  assert_gets(peer, "PING\r\n");
+  send_text(peer, "+PO");
+  cr_assert_eq(ac_run(ac_wait_for_ms(exchange, 5)).status, AC_TIMEOUT);
+  cr_assert_eq(pool.idle_count, 0);
+  close(peer);
+  exchange = ping_through(&pool); /* no reply, and an end */
+  assert_gets(peer = next_peer(listener), "PING\r\n");
+  close(peer);
+  cr_assert(error_of(exchange) == UV_EOF && pool.idle_count == 0);
+  ac_semaphore_unref(pool.places);
+  ac_io_unref(listener);
+}
+
+Test(recipes, a_broadcast_cuts_off_a_stalled_client_and_the_rest_get_everything) {
+  enum { LINES = 100000 };
+  char got[1];
+  int peers[2];
+  ac_stream_t *clients[] = {paired_stream(&peers[0]), paired_stream(&peers[1])};
+  ac_task_t *stalled_reader = ac_spawn(ac_read(clients[1], got, 1));
+  size_t arrived = 0;
+  for (int i = 1; i <= LINES; i++) {
+    broadcast(clients, 2, "123456789\n");
+    if (i % 1000) continue;
+    settle_down();
+    arrived += discard_arrived(peers[0]);
+  }
+  cr_assert(arrived == 10 * LINES && error_of(stalled_reader) == UV_EBADF);
+  for (int i = 0; i < 2; i++) ac_io_unref(clients[i]), close(peers[i]);
+}
+
+Test(recipes, work_stops_when_its_client_hangs_up_behind_half_a_request) {
+  int peer = -1;
+  ac_stream_t *client = paired_stream(&peer);
+  send_text(peer, "GET /ha");
+  cr_assert_eq(number_of(while_connected(client, ok_after(5, 7))), 7);
+  close(peer);
+  cr_assert_eq(error_of(while_connected(client, noted(forever(), "stopped"))), UV_ECONNABORTED);
+  assert_trace("stopped@5");
+  ac_io_unref(client);
+}
+
+Test(network_recipes, a_command_is_logged_whether_it_floods_stalls_or_is_missing) {
+  const char *floods[] = {"head", "-c", "1000000", "/dev/zero", NULL};
+  const char *stalls[] = {"sleep", "100", NULL};
+  const char *missing[] = {"no-such-program", NULL};
+  FILE *log = tmpfile();
+  ac_result_t outcome = ac_run(run_logged(loop, floods, AC_FOREVER, log));
+  cr_assert(outcome.status == AC_OK && ftell(log) == 1000000);
+  ac_result_clear(&outcome);
+  outcome = ac_run(run_logged(loop, stalls, 5, log));
+  cr_assert_eq(outcome.status, AC_TIMEOUT);
+  ac_result_clear(&outcome);
+  cr_assert_eq(error_of(run_logged(loop, missing, 5, log)), UV_ENOENT);
+  fclose(log);
+}
+
+Test(recipes, the_time_that_is_left_is_passed_on) {
+  int peer = -1;
+  ac_stream_t *upstream = paired_stream(&peer);
+  number_of(ac_call(loop, send_header, upstream));
+  number_of(ac_wait_for_ms(ac_then(ac_sleep_ms(loop, 30), send_header, upstream), 100));
+  assert_gets(peer, "Timeout-Ms: 70\r\n");
+  ac_io_unref(upstream);
+  close(peer);
+}
+
+Test(network_recipes, loops_share_a_port_and_all_stop_with_idle_clients_open) {
+  enum { CORES = 3, CLIENTS = 30 };
+  core_t cores[CORES];
+  int clients[CLIENTS];
+  ac_listener_t *holder = listen_on_loopback();
+  int port = ac_io_port(holder);
+  cr_assert_eq(start_core(cores, port, echo), UV_EADDRINUSE);
+  number_of(ac_io_close(holder));
+  for (int i = 0; i < CORES; i++) cr_assert_eq(start_core(&cores[i], port, echo), 0);
+  for (int i = 0; i < CLIENTS; i++) {
+    send_text(clients[i] = connect_to_port(port), "hi\n");
+    assert_gets(clients[i], "hi\n");
+  }
+  stop_cores(cores, CORES);
+  for (int i = 0; i < CLIENTS; i++) {
+    assert_gets(clients[i], "");
+    close(clients[i]);
+  }
+}
