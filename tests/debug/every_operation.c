@@ -227,6 +227,7 @@ static void fail_each_allocation(size_t count) {
           outcome.status == AC_OK ||
           (allocations_refused && (outcome.error == UV_ENOMEM || outcome.status == AC_CANCELLED ||
                                    outcome.error == UV_ECONNREFUSED));
+      ac_result_clear(&outcome);
       cr_assert(fits, "scene %zu, allocation %zu: error %d", i, skipped, outcome.error);
       drain();
       if (allocations_refused) forget_reports();
