@@ -39,7 +39,7 @@ static ac_task_t *take_in(ac_co_t *co, void *state) {
                                ac_then(ac_group_room(server->connections), accept_one, server)));
     ac_result_clear(&co->result); /* a connection that its handler turned away */
     if (co->result.error == UV_ENOMEM) {
-      AC_TRY(co, ac_sleep_ms(co->loop, PAUSE_WITHOUT_MEMORY_MS));
+      AC_AWAIT(co, ac_sleep_ms(co->loop, PAUSE_WITHOUT_MEMORY_MS)); /* or it would spin */
     } else if (co->result.status == AC_ERROR) {
       AC_RETURN(co, co->result);
     }

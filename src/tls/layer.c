@@ -91,9 +91,13 @@ static ssize_t read_plaintext(void *data, void *buffer, size_t size) {
   size_t total = 0;
   for (size_t got = 0; total < size; total += got) {
     if (!may_call(self)) return total ? (ssize_t)total : self->error;
-    if (SSL_read_ex(self->ssl, (char *)buffer + total, size - total, &got)) continue;
-    int error = explain(self, 0);
-    return total ? (ssize_t)total : error;
+    if (!SSL_read_ex(self->ssl, (char *)buffer + total, size - total, &got)) {
+      int error = explain(self, 0);
+      return total ? (ssize_t)total : error;
+    }
+    /* Reading a ticket makes a write buffer, which would stay until the next write. Before OpenSSL
+     * 3.0.14 this call is safe only between records, as here. */
+    if (!SSL_has_pending(self->ssl)) SSL_free_buffers(self->ssl);
   }
   return (ssize_t)total;
 }
