@@ -8,6 +8,7 @@
 
 #include "asynccancel/base.h"
 #include "asynccancel/chain.h"
+#include "asynccancel/context.h"
 #include "asynccancel/deadline.h"
 #include "asynccancel/debug.h"
 #include "asynccancel/gather.h"
@@ -15,6 +16,8 @@
 #include "asynccancel/io.h"
 #include "asynccancel/loop.h"
 #include "asynccancel/net.h"
+#include "asynccancel/observe.h"
+#include "asynccancel/portal.h"
 #include "asynccancel/process.h"
 #include "asynccancel/promise.h"
 #include "asynccancel/result.h"

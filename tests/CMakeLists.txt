@@ -50,6 +50,8 @@ endif()
 
 add_executable(threads plain/threads.c)
 check(threads threads)
+add_executable(portals plain/portals.c)
+check(portals portals)
 
 add_executable(out_of_memory plain/out_of_memory.c)
 if(NOT CMAKE_C_FLAGS MATCHES -fsanitize) # which turns the pool off, and needs address space

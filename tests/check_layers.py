@@ -1,7 +1,8 @@
 """check_layers.py BUILD: checks the layers of src, from the symbols of its object files.
 
 No file may need itself through others, and a folder may use only those before it. The folders that
-stand on the public interface may use nothing hidden of the engine.
+stand on the public interface may use nothing hidden of the engine. Inline functions leave no
+symbol, so includes are held to the same rules.
 """
 import graphlib
 import json
@@ -13,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 FOLDERS = "base core flow token debug sync handle thread stream io server tls".split()
 ENGINE = {"core", "flow", "token", "thread", "debug"}
-SEES_NOTHING_HIDDEN = {"server": {"base"}, "tls": set()}
+SEES_NOTHING_HIDDEN = {"server", "tls"}
 
 
 def objects_of(build):
@@ -39,7 +40,7 @@ def may_use(folder, other, symbol):
     if not symbol.startswith("ac__"):
         return True
     if folder in SEES_NOTHING_HIDDEN:
-        return other in SEES_NOTHING_HIDDEN[folder]
+        return False
     return folder in ENGINE or other not in ENGINE or (folder, other) == ("io", "thread")
 
 
@@ -61,6 +62,10 @@ def faults(build):
     for path in sorted((ROOT / "src").rglob("*.[ch]")):
         if not path.read_text().startswith("/* "):
             yield f"{path} does not open with its job"
+        folder = path.relative_to(ROOT / "src").parts[0]
+        for other in re.findall(r'#include "(\w+)/', path.read_text()):
+            if not may_use(folder, other, "ac__"):
+                yield f"{path} must not include from {other}"
     if len(objects) < len(FOLDERS):
         yield f"{build} has too few object files"
 

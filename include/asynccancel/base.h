@@ -30,7 +30,7 @@
 #include <uv.h>
 
 #define AC_VERSION_MAJOR 0 /**< The first part of the headers' version. */
-#define AC_VERSION_MINOR 1 /**< The second part. */
+#define AC_VERSION_MINOR 2 /**< The second part. */
 #define AC_VERSION_PATCH 0 /**< The third part. */
 /** The headers' version as 0xMMmmpp, to compare with ac_version(). */
 #define AC_VERSION_HEX (AC_VERSION_MAJOR << 16 | AC_VERSION_MINOR << 8 | AC_VERSION_PATCH)

@@ -24,6 +24,21 @@ AC_API AC_MUST_USE ac_task_t *ac_sleep(ac_loop_t *loop, double seconds);
 /** ac_sleep() in milliseconds. */
 AC_API AC_MUST_USE ac_task_t *ac_sleep_ms(ac_loop_t *loop, int64_t ms);
 
+/** ac_sleep() until an instant of ac_now_ms(). */
+AC_API AC_MUST_USE ac_task_t *ac_sleep_until(ac_loop_t *loop, int64_t time_ms);
+
+/** Instants that are a period apart, and do not drift. It holds nothing that must be freed. */
+typedef struct {
+  int64_t period_ms; /**< At least 1. */
+  int64_t next_ms;   /**< The next instant of ac_now_ms(). Zero: a period after the first wait. */
+} ac_ticker_t;
+
+/**
+ * Waits for the next tick of `ticker`, which is borrowed until the task has ended. Ticks that have
+ * passed come as one, at once, and `num` is how many it stands for. On cancel: no tick is lost.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_tick(ac_loop_t *loop, ac_ticker_t *ticker);
+
 /**
  * Gives `task`, which is consumed, a deadline.
  *
@@ -38,6 +53,9 @@ AC_API AC_MUST_USE ac_task_t *ac_wait_for(ac_task_t *task, double seconds);
 
 /** ac_wait_for() in milliseconds. */
 AC_API AC_MUST_USE ac_task_t *ac_wait_for_ms(ac_task_t *task, int64_t ms);
+
+/** ac_wait_for() with its deadline at an instant of ac_now_ms(). */
+AC_API AC_MUST_USE ac_task_t *ac_wait_until(ac_task_t *task, int64_t time_ms);
 
 /**
  * An ac_wait_for_ms() that starts counting again whenever a stream inside it reads or writes some

@@ -52,6 +52,9 @@ AC_API uv_handle_t *ac_io_handle(const void *object);
 /** The loop of an I/O object. Both are borrowed. */
 AC_API ac_loop_t *ac_io_loop(const void *object);
 
+/** How many I/O objects of a loop have not finished closing, in constant time. */
+AC_API size_t ac_io_count(ac_loop_t *loop);
+
 /** The local port of a TCP stream, TCP listener or UDP socket; else a libuv code. */
 AC_API int ac_io_port(const void *object);
 

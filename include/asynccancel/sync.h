@@ -1,6 +1,6 @@
 /**
  * @file
- * Events, semaphores and channels, between the tasks of one loop.
+ * Events, conditions, semaphores and channels, between the tasks of one loop.
  *
  * Waiters are served in the order they began. On cancel: a waiter takes no permit or item, and
  * strands no other waiter; one that had been served already delivers what it got.
@@ -36,13 +36,36 @@ AC_API void ac_event_set(ac_event_t *event);
 /** Makes later waiters wait again. */
 AC_API void ac_event_reset(ac_event_t *event);
 
+/** Whether it is set. */
+AC_API bool ac_event_is_set(const ac_event_t *event);
+
 /** Waits until the event is set. */
 AC_API AC_MUST_USE ac_task_t *ac_event_wait(ac_event_t *event);
+
+/** A place to wait until something is true. It needs no lock, since steps do not overlap. */
+typedef struct ac_condition ac_condition_t;
+
+/** Makes a condition. */
+AC_API AC_MUST_USE ac_condition_t *ac_condition_new(ac_loop_t *loop);
+
+/** Returns a second handle to the condition. */
+AC_API ac_condition_t *ac_condition_ref(ac_condition_t *condition);
+
+/** Releases a handle. */
+AC_API void ac_condition_unref(void *condition);
+
+/** Says that something has changed: every waiter tests again, from the loop and in order. */
+AC_API void ac_condition_notify(ac_condition_t *condition);
+
+/** Waits until `holds(data)` is true, which it tests at its start and after each notify. No other
+ * waiter runs between that test and the next step. */
+AC_API AC_MUST_USE ac_task_t *ac_condition_wait(ac_condition_t *condition,
+                                                bool (*holds)(void *data), void *data);
 
 /** A number of permits. With one, it is a lock. */
 typedef struct ac_semaphore ac_semaphore_t;
 
-/** Makes a semaphore. With no permits, each ac_acquire() fails with UV_EINVAL. */
+/** Makes a semaphore. With no permits, ac_acquire() waits for ac_semaphore_add(). */
 AC_API AC_MUST_USE ac_semaphore_t *ac_semaphore_new(ac_loop_t *loop, size_t permits);
 
 /** Returns a second handle to the semaphore. */
@@ -61,9 +84,19 @@ AC_API AC_MUST_USE ac_task_t *ac_with_permit(ac_task_t *task, ac_semaphore_t *se
  * Waits for a permit, which is the owned value: dropping it gives it back. So a coroutine holds it
  * as it does any value, and a step until its task has ended.
  *
- * If the tasks that await it hold every permit, it reports a deadlock and fails with UV_EBUSY.
+ * If the tasks that await it hold every permit, it reports a deadlock and fails with UV_EBUSY,
+ * unless the semaphore began with none or has been added to.
  */
 AC_API AC_MUST_USE ac_task_t *ac_acquire(ac_semaphore_t *semaphore);
+
+/** ac_acquire() without waiting: a result that owns a permit, or the error UV_EAGAIN. */
+AC_API AC_MUST_USE ac_result_t ac_try_acquire(ac_semaphore_t *semaphore);
+
+/** How many permits are free. */
+AC_API size_t ac_free_permits(const ac_semaphore_t *semaphore);
+
+/** Adds permits, for good. Returns 0, or UV_EINVAL if there would be too many to count. */
+AC_API int ac_semaphore_add(ac_semaphore_t *semaphore, size_t permits);
 
 /** Gives back a permit after ac_take(). NULL is fine. */
 AC_API void ac_release(void *permit);
@@ -108,8 +141,22 @@ AC_API int ac_try_send(ac_channel_t *channel, ac_result_t *item);
 /** Waits for the oldest item, and ends with it. */
 AC_API AC_MUST_USE ac_task_t *ac_receive(ac_channel_t *channel);
 
+/**
+ * ac_receive() without waiting. It takes no item from receivers that wait.
+ *
+ * @return 0, and `*item` is the caller's; or UV_EAGAIN or UV_EOF, which `*item` is then too.
+ */
+AC_API int ac_try_receive(ac_channel_t *channel, ac_result_t *item);
+
+/** How many items wait to be received, those of waiting senders included. */
+AC_API size_t ac_channel_count(const ac_channel_t *channel);
+
+/** Waits until that is none: every item has been taken. */
+AC_API AC_MUST_USE ac_task_t *ac_until_empty(ac_channel_t *channel);
+
 /** @cond */
 #define ac_event_unref(...) ac_event_unref(AC_CHECKED(ac_event_t * : 0, __VA_ARGS__))
+#define ac_condition_unref(...) ac_condition_unref(AC_CHECKED(ac_condition_t * : 0, __VA_ARGS__))
 #define ac_semaphore_unref(...) ac_semaphore_unref(AC_CHECKED(ac_semaphore_t * : 0, __VA_ARGS__))
 #define ac_channel_unref(...) ac_channel_unref(AC_CHECKED(ac_channel_t * : 0, __VA_ARGS__))
 /** @endcond */

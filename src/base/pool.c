@@ -82,6 +82,7 @@ static void *lone_block(ac__pool_t *pool, ac__slab_t *slab, size_t size) {
   enlist_slab(pool, slab, HEADER_BYTES);
   void *block = carve(slab, 0);
   slab->carved += size < INT32_MAX ? (uint32_t)size : INT32_MAX;
+  pool->lone_bytes += slab->carved;
   return block;
 }
 
@@ -182,6 +183,7 @@ static void keep_spare(ac__pool_t *pool, ac__slab_t *slab) {
 
 static void retire_slab(ac__pool_t *pool, ac__slab_t *slab, bool lone) {
   ac__ring_remove(&slab->link);
+  if (lone) pool->lone_bytes -= slab->carved;
   if (!lone) {
     if (slab->open.next) ac__ring_remove(&slab->open);
     pool->slab_count--;
@@ -240,6 +242,17 @@ static size_t size_of(const ac__block_t *block) {
 
 bool ac__block_contains(const ac__block_t *block, const void *pointer) {
   return (uintptr_t)pointer - (uintptr_t)block < size_of(block);
+}
+
+bool ac__pool_contains(const ac__pool_t *pool, const void *pointer) {
+  for (const ac__ring_t *link = pool->slabs.next; link != &pool->slabs; link = link->next) {
+    if ((uintptr_t)pointer - (uintptr_t)slab_at(link) <= slab_at(link)->carved) return true;
+  }
+  return false;
+}
+
+size_t ac__pool_bytes(const ac__pool_t *pool) {
+  return (pool->slab_count + pool->spare_count) * SLAB_BYTES + pool->lone_bytes;
 }
 
 static void free_delayed(ac__pool_t *pool, size_t keep) {

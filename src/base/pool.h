@@ -28,7 +28,7 @@ typedef struct {
   ac__ring_t open_slabs[AC__SIZE_CLASSES];    /* those with a block to give */
   ac__ring_t slabs;                           /* all that have a block out */
   ac__ring_t spare_slabs;
-  size_t slab_count, spare_count;
+  size_t slab_count, spare_count, lone_bytes;
   char *reserve;
   size_t reserve_used, reserve_out;
   ac__ring_t reserve_returns;
@@ -72,6 +72,11 @@ void ac__pool_free_later(ac__block_t *block);
 
 /* Whether `pointer` points into `block`. */
 bool ac__block_contains(const ac__block_t *block, const void *pointer);
+
+/* The same for any slab of `pool`, each of which it looks at. */
+bool ac__pool_contains(const ac__pool_t *pool, const void *pointer);
+
+size_t ac__pool_bytes(const ac__pool_t *pool);
 
 AC__NOINLINE void *ac__pool_refill(ac__pool_t *pool, size_t size);
 AC__NOINLINE void ac__pool_return(ac__block_t *block);

@@ -2,6 +2,7 @@
 #include "cancel.h"
 
 #include "clock.h"
+#include "observer.h"
 #include "report.h"
 
 /* Marks one task. Returns whether the request goes on to its children. */
@@ -61,6 +62,9 @@ static bool is_covered(const ac_task_t *task, unsigned flags) {
 static void walk(ac_loop_t *loop, ac_task_t *root, ac_reason_t reason, origin_t origin,
                  unsigned flags) {
   flags |= AC__CANCEL | AC__COVERED | (reason == AC_REASON_ABORT ? AC__ABORT : 0);
+  if (AC__UNLIKELY(loop->observer) && origin != PASSED_ON && !is_covered(root, flags)) {
+    ac__tell_observer(root, AC_SPAN_CANCEL, reason, NULL);
+  }
   for (ac_task_t *task = root; task;) {
     bool descend = false;
     if (!is_covered(task, flags)) {

@@ -10,12 +10,8 @@ enum { NS_PER_MS = 1000000, NS_PER_TICK = NS_PER_MS / AC__TICKS_PER_MS };
 /* A test clock stops here, so that no time overflows, and what is due later never fires. */
 #define END_OF_TIME (2 * AC__MAX_TICKS)
 
-static bool on_test_clock(const ac_loop_t *loop) {
-  return loop->options.virtual_time || loop->options.manual_time;
-}
-
 static uint64_t read_ticks(const ac_loop_t *loop) {
-  return on_test_clock(loop) ? loop->clock.test_ticks : uv_hrtime() / NS_PER_TICK;
+  return ac__is_on_test_clock(loop) ? loop->clock.test_ticks : uv_hrtime() / NS_PER_TICK;
 }
 
 uint64_t ac__ticks_of_seconds(double seconds) {
@@ -32,7 +28,7 @@ static void stamp(ac_loop_t *loop, uint64_t now) {
   if (ac__ring_empty(&clock->unstamped) && ac__ring_empty(&clock->instant)) return;
   /* The wheel must not pass a timer, but the nearer it is to now, the less it has to move them. */
   if (ac__wheel_next(&loop->wheel) > now) ac__wheel_advance(&loop->wheel, now);
-  uint64_t start = on_test_clock(loop) ? now : now + 1; /* a real tick is partly gone */
+  uint64_t start = ac__is_on_test_clock(loop) ? now : now + 1; /* a real tick is partly gone */
   /* A firing that is queued already would take these before they have had their try. */
   if (!(clock->firer.flags & AC__QUEUED)) {
     ac__wheel_add(&loop->wheel, &clock->instant, now - AC__UNSTAMPED);
@@ -56,10 +52,30 @@ int64_t ac__ms_until(const ac_loop_t *loop, uint64_t tick) {
   return tick > now ? (int64_t)((tick - now) / AC__TICKS_PER_MS) : 0;
 }
 
+uint64_t ac__ticks_until(const ac_loop_t *loop, int64_t time_ms) {
+  uint64_t tick = ac__ticks_of_ms(time_ms);
+  uint64_t now = read_ticks(loop);
+  return tick == AC__NEVER ? tick : tick > now ? tick - now : 0;
+}
+
+int64_t ac__now_us(const ac_loop_t *loop) {
+  return (int64_t)(ac__is_on_test_clock(loop) ? loop->clock.test_ticks * AC__US_PER_TICK
+                                              : uv_hrtime() / 1000);
+}
+
+static void note_lateness(ac_loop_t *loop, uint64_t due) {
+  ac__clock_t *clock = &loop->clock;
+  uint64_t now = read_ticks(loop);
+  clock->late_ticks = now > due ? now - due : 0;
+  if (clock->late_ticks > clock->most_late_ticks) clock->most_late_ticks = clock->late_ticks;
+}
+
 /* All fire before any task runs, so that an inner deadline finds an outer one's request. */
 static ac_task_t *fire_timers(ac_loop_t *loop, ac_task_t *firer, ac_result_t *result) {
   (void)firer, (void)result;
-  for (ac__ring_t *due = NULL; (due = ac__wheel_advance(&loop->wheel, loop->clock.polled));) {
+  ac__ring_t *due = ac__wheel_advance(&loop->wheel, loop->clock.polled);
+  if (due) note_lateness(loop, loop->wheel.now);
+  for (; due; due = ac__wheel_advance(&loop->wheel, loop->clock.polled)) {
     while (!ac__ring_empty(due)) {
       ac_task_t *task = AC__CONTAINER(due->next, ac_task_t, timer.link);
       ac__disarm(loop, task);
@@ -145,7 +161,7 @@ int64_t ac_now_ms(const ac_loop_t *loop) {
 
 int ac_advance_ms(ac_loop_t *loop, int64_t ms) {
   ac__require_loop(loop);
-  if (ms < 0 || !on_test_clock(loop)) return UV_EINVAL;
+  if (ms < 0 || !ac__is_on_test_clock(loop)) return UV_EINVAL;
   ac__clock_t *clock = &loop->clock;
   ac__stamp_timers(loop);
   uint64_t ticks = ac__ticks_of_ms(ms);

@@ -6,7 +6,7 @@
 
 #include "queue.h"
 
-enum { AC__TICKS_PER_MS = 4 };
+enum { AC__TICKS_PER_MS = 4, AC__US_PER_TICK = 1000 / AC__TICKS_PER_MS };
 
 /* Durations from here on never pass. */
 #define AC__MAX_TICKS (UINT64_C(1) << 61)
@@ -50,10 +50,18 @@ uint64_t ac__timer_deadline(const ac_task_t *task);
 /* Whole milliseconds from now until a tick, 0 if it has passed, AC_FOREVER for AC__NEVER. */
 int64_t ac__ms_until(const ac_loop_t *loop, uint64_t tick);
 
+/* From now until an instant of ac_now_ms(); 0 if it has passed, AC__NEVER if it never comes. */
+uint64_t ac__ticks_until(const ac_loop_t *loop, int64_t time_ms);
+
+int64_t ac__now_us(const ac_loop_t *loop);
+
+static inline bool ac__is_on_test_clock(const ac_loop_t *loop) {
+  return loop->options.virtual_time || loop->options.manual_time;
+}
+
 /* A cheap reading for dumps, on the scale of `since_ms`. */
 static inline uint64_t ac__rough_ms(const ac_loop_t *loop) {
-  bool test_clock = loop->options.virtual_time || loop->options.manual_time;
-  return test_clock ? loop->clock.test_ticks / AC__TICKS_PER_MS : uv_now(loop->uv);
+  return ac__is_on_test_clock(loop) ? loop->clock.test_ticks / AC__TICKS_PER_MS : uv_now(loop->uv);
 }
 
 /* After a poll: the timers that had passed before it will fire once what is ready now has run. */

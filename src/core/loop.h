@@ -2,6 +2,7 @@
 #ifndef AC_CORE_LOOP_H
 #define AC_CORE_LOOP_H
 
+#include <asynccancel/observe.h>
 #include <asynccancel/token.h>
 
 #include "node.h"
@@ -20,6 +21,7 @@ typedef struct {
   uint64_t batch_ms; /* roughly now, for dumps */
   unsigned quiet_turns;
   size_t holds; /* waits for other threads, during which virtual time stands still */
+  uint64_t deadlines_fired, late_ticks, most_late_ticks;
   bool has_idle_deadlines;
   uv_timer_t alarm;    /* ends the poll at the next deadline */
   uv_prepare_t jumper; /* does so instead under virtual time */
@@ -89,6 +91,10 @@ struct ac_loop {
   ac_task_t *current;
   unsigned running_flags; /* of the task that the trampoline is at, which may be freed by now */
   uint64_t made, ended;   /* counts of tasks */
+  uint64_t ended_as[AC_TIMEOUT + 1]; /* but not those that end with `quiet_status` */
+  ac_status_t quiet_status; /* AC_OK, or with an observer none: one test finds both cases */
+  void (*observer)(const ac_span_t *span, void *data); /* observer.c */
+  void *observer_data;
   ac__loop_state_t state;
   unsigned promise_flags; /* for each that begins. Debug mode checks every settle the long way. */
   ac_loop_options_t options;

@@ -5,7 +5,7 @@
 #include "base/fatal.h"
 #include "loop.h"
 
-enum { AC__NAME_SIZE = 96 };
+enum { AC__NAME_SIZE = 160 };
 
 /* What ac_named() makes. */
 typedef struct {
@@ -18,7 +18,10 @@ extern const ac__kind_t ac__named_kind;
 /* The task's own name, or its kind's. */
 const char *ac__describe(const ac_task_t *task);
 
-/* That, after the name of the nearest named task around it. */
+/* Such as "cancelled: deadline". */
+const char *ac__reason_text(ac_reason_t reason);
+
+/* ac__describe(), after the names of the named tasks around it. The outermost may have no room. */
 void ac__full_name(const ac_task_t *task, char name[AC__NAME_SIZE]);
 
 /* `subject` stands for the name of a task. */

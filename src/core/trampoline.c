@@ -40,6 +40,13 @@ static AC__NOINLINE bool give_way(ac_loop_t *loop, ac_task_t *task, const ac_res
   return true;
 }
 
+static AC__INLINE void note_end(ac_loop_t *loop, const ac_task_t *task, const ac_result_t *result) {
+  if (AC__LIKELY(result->status <= AC_TIMEOUT)) loop->ended_as[result->status]++;
+  if (AC__LIKELY(!loop->observer) || task->kind == &ac__ready_kind) return;
+  if (task->kind == &ac__named_kind) ac__observe(loop, task, AC_SPAN_NAMED, result);
+  if (ac__is_leaf(task)) ac__observe(loop, task, AC_SPAN_WAIT, result);
+}
+
 /* Ends `task`. Returns whether its awaiter is waiting to be given `*result`. */
 static AC__INLINE bool end(ac_loop_t *loop, ac_task_t *task, ac_result_t *result,
                            bool turns_round) {
@@ -53,6 +60,7 @@ static AC__INLINE bool end(ac_loop_t *loop, ac_task_t *task, ac_result_t *result
   if (AC__UNLIKELY(task->flags & (AC__SKIP | AC__REFUSED) || task->watchers)) {
     amend_outcome(loop, task, result);
   }
+  if (AC__UNLIKELY(result->status != loop->quiet_status)) note_end(loop, task, result);
   ac__set_state(task, AC__ENDED);
   task->end_order = ++loop->ended;
   if (AC__LIKELY(task->flags & AC__AWAITED)) return true;
@@ -106,7 +114,11 @@ static AC__INLINE ac_task_t *begin(ac_loop_t *loop, ac_task_t *task, ac_result_t
   const ac__kind_t *kind = task->kind;
   if (!kind->start) {
     ac__set_state(task, AC__RUNNING);
-    if (kind->expire) ac__arm(loop, task, task->timer.when);
+    if (kind->expire) {
+      ac__arm(loop, task, task->timer.when);
+    } else if (kind == &ac__named_kind) {
+      ac__observe(loop, task, AC_SPAN_NAMED, NULL);
+    }
     return task->child;
   }
   if (ac__is_leaf(task)) return ac__begin_leaf(loop, task, result) ? task : NULL;

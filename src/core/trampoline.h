@@ -2,6 +2,7 @@
 #ifndef AC_CORE_TRAMPOLINE_H
 #define AC_CORE_TRAMPOLINE_H
 
+#include "observer.h"
 #include "promise.h"
 #include "queue.h"
 
@@ -15,6 +16,7 @@ static AC__INLINE bool ac__begin_leaf(ac_loop_t *loop, ac_task_t *task, ac_resul
     /* One that is queued may have a result already, which shares this word. */
     if (!(task->flags & AC__QUEUED)) task->since_ms = loop->clock.batch_ms;
   }
+  ac__observe(loop, task, AC_SPAN_WAIT, NULL);
   if (AC__UNLIKELY(loop->on_wait)) loop->on_wait(task, loop->on_wait_data);
   return false;
 }

@@ -49,23 +49,16 @@ static void add_time(line_t *line, const char *before, uint64_t ms, const char *
   add(line, text);
 }
 
-static const char *request_text(ac_reason_t reason) {
-  static const char *const texts[] = {[AC_REASON_BY_HAND] = " [cancelled]",
-                                      [AC_REASON_DEADLINE] = " [cancelled: deadline]",
-                                      [AC_REASON_TOKEN] = " [cancelled: token]",
-                                      [AC_REASON_SIBLING] = " [cancelled: sibling]",
-                                      [AC_REASON_SIGNAL] = " [cancelled: signal]",
-                                      [AC_REASON_CLOSING] = " [cancelled: closing]",
-                                      [AC_REASON_ABORT] = " [aborted]"};
-  return texts[reason && reason <= AC_REASON_ABORT ? reason : AC_REASON_BY_HAND];
-}
-
 static void add_task(line_t *line, const ac_task_t *task) {
   const ac_loop_t *loop = ac__loop_of(task);
   if (line->has_task) add(line, " > ");
   add(line, ac__describe(task));
   bool requested = task->flags & AC__CANCEL;
-  if (requested && !line->shows_request) add(line, request_text(ac__reason(task)));
+  if (requested && !line->shows_request) {
+    add(line, " [");
+    add(line, ac__reason_text(ac__reason(task)));
+    add(line, "]");
+  }
   line->shows_request = requested;
   if (task->flags & AC__CLEANING) add(line, " [cleaning up]");
   if (ac__unstarted(task) && !line->has_task) add(line, " [not started]");

@@ -1,4 +1,6 @@
 /* One step after a task: ac_then, ac_catch, ac_catch_cancel and ac_call. */
+#include "chain.h"
+
 #include "core/task.h"
 
 /* A node's phase is the statuses that its step takes. Once that has returned a task, the node only
@@ -7,17 +9,40 @@ enum {
   FORWARDING = 0,
   ON_OK = AC__PHASE << AC_OK,
   ON_FAILURE = AC__PHASE << AC_ERROR | AC__PHASE << AC_TIMEOUT,
-  ON_CANCEL = AC__PHASE << AC_CANCELLED
+  ON_CANCEL = AC__PHASE << AC_CANCELLED,
+  HAS_SHORTCUT = AC__PHASE << 5
 };
 
 enum { PILE = 1000 };
 
 static const ac__kind_t link_kind, call_kind;
 
+static unsigned statuses_of(const ac_task_t *task) {
+  return task->flags & (ON_OK | ON_FAILURE | ON_CANCEL);
+}
+
+static bool is_step(const ac_task_t *task) {
+  return task->kind == &link_kind || task->kind == &call_kind;
+}
+
+/* It is where the task's place in a queue would be. */
+static bool has_room_for_shortcut(const ac_task_t *task) {
+  return is_step(task) && ac__state(task) == AC__RUNNING && !(task->flags & AC__QUEUED);
+}
+
+ac_task_t *ac__next_around(const ac_task_t *task) {
+  return has_room_for_shortcut(task) && task->flags & HAS_SHORTCUT ? task->next : task->awaiter;
+}
+
+void ac__leave_shortcut(ac_task_t *task, ac_task_t *around) {
+  if (!has_room_for_shortcut(task)) return;
+  ac__set_flags(task, HAS_SHORTCUT);
+  task->next = around;
+}
+
 static bool has_forwarder_above(const ac_task_t *task) {
-  return task->flags & AC__AWAITED &&
-         (task->awaiter->kind == &link_kind || task->awaiter->kind == &call_kind) &&
-         ac__phase(task->awaiter) == FORWARDING;
+  return task->flags & AC__AWAITED && is_step(task->awaiter) &&
+         statuses_of(task->awaiter) == FORWARDING;
 }
 
 /* A step that returns another of itself would pile up forwarders. One under another is cut out. */
@@ -68,13 +93,13 @@ static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_
   (void)child;
   ac__drop_lent(loop, task);
   if (passes_on(task, result->status) || AC__UNLIKELY(task->flags & AC__SKIP)) return task;
-  if (AC__UNLIKELY(ac__phase(task) == ON_CANCEL)) return catch_cancel(loop, task, result);
-  return go_on_with(loop, task, ac__run_step(loop, task, result, ac__phase(task) == ON_OK));
+  if (AC__UNLIKELY(statuses_of(task) == ON_CANCEL)) return catch_cancel(loop, task, result);
+  return go_on_with(loop, task, ac__run_step(loop, task, result, statuses_of(task) == ON_OK));
 }
 
 static const char *describe(const ac_task_t *task) {
-  if (ac__phase(task) == ON_FAILURE) return "catch";
-  return ac__phase(task) == ON_CANCEL ? "catch_cancel" : "then";
+  if (statuses_of(task) == ON_FAILURE) return "catch";
+  return statuses_of(task) == ON_CANCEL ? "catch_cancel" : "then";
 }
 
 static const ac__kind_t link_kind = {

@@ -1,16 +1,21 @@
 /* What a cancel does not interrupt: ac_finally, ac_on_cancel, ac_defer and ac_shield. */
 #include "cleanup.h"
 
+#include "core/observer.h"
+
 enum { SLOW_CLEANUP_MS = 1000 };
 
 void ac__begin_cleanup(ac_task_t *task, ac__cleanup_t *cleanup, const ac_result_t *outcome) {
   ac__set_flags(task, AC__SHIELDED | AC__CLEANING);
   cleanup->outcome = *outcome;
-  cleanup->began_ms = ac__loop_of(task)->clock.batch_ms;
+  const ac_loop_t *loop = ac__loop_of(task);
+  cleanup->began_ms = loop->clock.batch_ms;
+  ac__observe(loop, task, AC_SPAN_CLEANUP, NULL);
 }
 
 void ac__end_cleanup(const ac_task_t *task, const ac__cleanup_t *cleanup, ac_result_t *result) {
   const ac_loop_t *loop = ac__loop_of(task);
+  ac__observe(loop, task, AC_SPAN_CLEANUP, result);
   if (loop->options.debug && loop->clock.batch_ms - cleanup->began_ms >= SLOW_CLEANUP_MS) {
     ac_report(task, AC_REPORT_SLOW, "its cleanup took a second or more");
   }

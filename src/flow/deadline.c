@@ -1,4 +1,4 @@
-/* Sleeps and deadlines. Until one starts, its `timer.when` is its duration. */
+/* Sleeps and deadlines. Until one starts, its `timer.when` is its duration, or its instant. */
 #include <asynccancel/deadline.h>
 #include <math.h>
 
@@ -16,21 +16,34 @@ static void expire_sleep(ac_loop_t *loop, ac_task_t *task) {
   ac__end_from_loop(loop, task, ac_ok(0));
 }
 
-static AC__INLINE ac_task_t *sleep_ticks(ac_loop_t *loop, uint64_t ticks) {
-  static const ac__kind_t kind = {.name = "sleep", .start = start_sleep, .expire = expire_sleep};
-  ac_task_t *task = ac__new_task(loop, &kind, sizeof(ac__leaf_t), AC__CAN_DEFER);
+static const ac__kind_t sleep_kind = {
+    .name = "sleep", .start = start_sleep, .expire = expire_sleep};
+
+static AC__INLINE ac_task_t *new_sleep(ac_loop_t *loop, const ac__kind_t *kind, uint64_t when) {
+  ac_task_t *task = ac__new_task(loop, kind, sizeof(ac__leaf_t), AC__CAN_DEFER);
   if (AC__UNLIKELY(!task)) return ac__no_memory(loop);
-  task->timer.when = ticks;
+  task->timer.when = when;
   return task;
 }
 
 ac_task_t *ac_sleep(ac_loop_t *loop, double seconds) {
   if (isunordered(seconds, seconds)) return ac_ready(loop, ac_error(UV_EINVAL));
-  return sleep_ticks(loop, ac__ticks_of_seconds(seconds));
+  return new_sleep(loop, &sleep_kind, ac__ticks_of_seconds(seconds));
 }
 
 ac_task_t *ac_sleep_ms(ac_loop_t *loop, int64_t ms) {
-  return sleep_ticks(loop, ac__ticks_of_ms(ms));
+  return new_sleep(loop, &sleep_kind, ac__ticks_of_ms(ms));
+}
+
+static ac_task_t *start_sleep_until(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+  task->timer.when = ac__ticks_until(loop, (int64_t)task->timer.when);
+  return start_sleep(loop, task, result);
+}
+
+ac_task_t *ac_sleep_until(ac_loop_t *loop, int64_t time_ms) {
+  static const ac__kind_t kind = {
+      .name = "sleep", .start = start_sleep_until, .expire = expire_sleep};
+  return new_sleep(loop, &kind, (uint64_t)time_ms);
 }
 
 /* ---- Deadlines ---- */
@@ -38,6 +51,7 @@ ac_task_t *ac_sleep_ms(ac_loop_t *loop, int64_t ms) {
 enum { EXPIRED = AC__PHASE };
 
 static void expire_deadline(ac_loop_t *loop, ac_task_t *task) {
+  loop->clock.deadlines_fired++;
   ac__set_flags(task, EXPIRED);
   ac__request(loop, task->child, AC_REASON_DEADLINE);
 }
@@ -61,25 +75,42 @@ static uint64_t deadline_of(const ac_task_t *task) {
   return task->flags & EXPIRED ? 0 : ac__timer_deadline(task);
 }
 
-static AC__INLINE ac_task_t *wait_for_ticks(ac_task_t *task, uint64_t ticks) {
-  static const ac__kind_t kind = {.name = "wait_for",
-                                  .resume = resume_deadline,
-                                  .expire = expire_deadline,
-                                  .passes_on = passes_on,
-                                  .deadline = deadline_of};
-  ac_task_t *deadline = ac__wrap(task, &kind, sizeof *deadline);
+static const ac__kind_t deadline_kind = {.name = "wait_for",
+                                         .resume = resume_deadline,
+                                         .expire = expire_deadline,
+                                         .passes_on = passes_on,
+                                         .deadline = deadline_of};
+
+static AC__INLINE ac_task_t *new_deadline(ac_task_t *task, const ac__kind_t *kind, uint64_t when) {
+  ac_task_t *deadline = ac__wrap(task, kind, sizeof *deadline);
   if (AC__UNLIKELY(!deadline)) return ac__refuse(task, AC__NO_MEMORY);
-  deadline->timer.when = ticks;
+  deadline->timer.when = when;
   return deadline;
 }
 
 ac_task_t *ac_wait_for(ac_task_t *task, double seconds) {
   if (isunordered(seconds, seconds)) return ac__refuse(task, AC__INVALID);
-  return wait_for_ticks(task, ac__ticks_of_seconds(seconds));
+  return new_deadline(task, &deadline_kind, ac__ticks_of_seconds(seconds));
 }
 
 ac_task_t *ac_wait_for_ms(ac_task_t *task, int64_t ms) {
-  return wait_for_ticks(task, ac__ticks_of_ms(ms));
+  return new_deadline(task, &deadline_kind, ac__ticks_of_ms(ms));
+}
+
+static ac_task_t *start_wait_until(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+  (void)result;
+  ac__arm(loop, task, ac__ticks_until(loop, (int64_t)task->timer.when));
+  return task->child;
+}
+
+ac_task_t *ac_wait_until(ac_task_t *task, int64_t time_ms) {
+  static const ac__kind_t kind = {.name = "wait_until",
+                                  .start = start_wait_until,
+                                  .resume = resume_deadline,
+                                  .expire = expire_deadline,
+                                  .passes_on = passes_on,
+                                  .deadline = deadline_of};
+  return new_deadline(task, &kind, (uint64_t)time_ms);
 }
 
 int64_t ac_time_left_ms(const ac_task_t *task) {

@@ -12,7 +12,20 @@ void *ac__io_new(ac_loop_t *loop, const ac__io_type_t *type, size_t size) {
   return io;
 }
 
+static size_t *open_count(ac_loop_t *loop) {
+  static const char key = 0;
+  return ac_loop_local(loop, &key, sizeof(size_t));
+}
+
+size_t ac_io_count(ac_loop_t *loop) {
+  const size_t *count = open_count(loop);
+  return count ? *count : 0;
+}
+
 void ac__io_open(ac__io_t *io) {
+  size_t *count = open_count(io->object.loop);
+  io->is_counted = count != NULL;
+  if (count) ++*count;
   ac_resource_opened(io->object.loop, &io->resource, ac_io_stop, io);
 }
 
@@ -25,6 +38,8 @@ void ac__io_add_handle(ac__io_t *io, ac__handle_t *handle) {
 
 static void free_if_unused(ac__io_t *io) {
   if (io->open_parts || io->in_background) return;
+  if (io->is_counted) --*open_count(io->object.loop);
+  io->is_counted = false;
   ac_resource_closed(&io->resource);
   if (io->object.refs) return;
   if (io->type->destroy) io->type->destroy(io);

@@ -38,7 +38,7 @@ struct ac__io {
   ac_resource_t resource;
   int close_error;    /* for the closers, or else for a report */
   uint8_t open_parts; /* closers wait for these */
-  bool closing;
+  bool closing, is_counted;
   bool is_lent;       /* another object holds it, and the program has only borrowed it */
   bool is_slow;       /* its close waits for a peer */
   bool in_background; /* closers need not wait, but its loop must */

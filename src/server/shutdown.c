@@ -5,8 +5,6 @@
 #include <signal.h>
 #include <string.h>
 
-#include "sync/object.h"
-
 enum { DEFAULT_CLEANUP_MS = 5000, SIGNALS = 2, DUMP_SIZE = 4096 };
 
 typedef struct {
@@ -93,9 +91,10 @@ ac_task_t *ac_with_shutdown(ac_task_t *task, ac_token_t *draining,
                             const ac_shutdown_options_t *options) {
   ac_loop_t *loop = ac_task_loop(task);
   ac_shutdown_options_t chosen = options ? *options : (ac_shutdown_options_t){0};
-  if (!draining && !chosen.on_signals) return AC_RACE(loop, ac__failed(loop, UV_EINVAL), task);
+  if (!draining && !chosen.on_signals)
+    return AC_RACE(loop, ac_ready(loop, ac_error(UV_EINVAL)), task);
   supervisor_t *self = ac_alloc(loop, sizeof *self);
-  if (!self) return AC_RACE(loop, ac__failed(loop, UV_ENOMEM), task);
+  if (!self) return AC_RACE(loop, ac_ready(loop, ac_error(UV_ENOMEM)), task);
   *self = (supervisor_t){.loop = loop,
                          .task = ac_ref(task),
                          .draining = draining ? ac_token_ref(draining) : ac_token_new(loop, NULL),

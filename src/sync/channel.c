@@ -11,7 +11,7 @@ enum { FIRST_RING = 8, LARGEST_IDLE_RING = 1024 };
 struct ac_channel {
   ac__object_t object;
   bool closed;
-  ac__line_t senders;
+  ac__line_t senders, until_empty;
   ac__takers_t receivers;
   size_t sender_count;
   size_t capacity;
@@ -95,23 +95,31 @@ static void offer(ac_channel_t *channel, size_t more) {
   ac__offer_items(&channel->receivers, items, take);
 }
 
+static void notice_empty(ac_channel_t *channel) {
+  if (AC__LIKELY(ac__ring_empty(&channel->until_empty)) || channel->count + channel->sender_count)
+    return;
+  ac__serve_all(&channel->until_empty, ac_ok(0));
+}
+
+/* Returns 0, UV_EAGAIN or UV_EOF. With a `receiver`, that is served before any sender. */
+static AC__INLINE int take_item(ac_channel_t *channel, ac__taker_t *receiver, ac_result_t *item) {
+  sender_t *sender = channel->count ? NULL : first_sender(channel);
+  int error = channel->count || sender ? 0 : channel->closed ? UV_EOF : UV_EAGAIN;
+  *item = error ? ac_error(error) : sender ? ac_move(&sender->item) : pop(channel);
+  if (receiver && error != UV_EAGAIN) ac__serve_taker(&channel->receivers, receiver, *item);
+  if (sender) serve_sender(channel, sender, ac_ok(0));
+  admit_senders(channel, channel->capacity);
+  notice_empty(channel);
+  return error;
+}
+
 static void take(ac_task_t *promise, void *data) {
   (void)promise;
   ac__taker_t *receiver = data;
   ac_channel_t *channel = receiver->waiter.object;
-  sender_t *sender = NULL;
+  ac_result_t item;
   if (!receiver->has_offer) return;
-  if (channel->count) {
-    ac__serve_taker(&channel->receivers, receiver, pop(channel));
-    admit_senders(channel, channel->capacity);
-  } else if ((sender = first_sender(channel))) {
-    ac__serve_taker(&channel->receivers, receiver, ac_move(&sender->item));
-    serve_sender(channel, sender, ac_ok(0));
-  } else if (channel->closed) {
-    ac__serve_taker(&channel->receivers, receiver, ac_error(UV_EOF));
-  } else {
-    ac__withdraw_offers(&channel->receivers);
-  }
+  if (take_item(channel, receiver, &item) == UV_EAGAIN) ac__withdraw_offers(&channel->receivers);
   offer(channel, 0);
 }
 
@@ -128,6 +136,7 @@ ac_channel_t *ac_channel_new(ac_loop_t *loop, size_t capacity) {
   if (!channel) return NULL;
   *channel = (ac_channel_t){.object = {AC__CHANNEL, 1, loop}, .capacity = capacity};
   ac__ring_init(&channel->senders);
+  ac__ring_init(&channel->until_empty);
   ac__init_takers(&channel->receivers);
   return channel;
 }
@@ -155,6 +164,7 @@ void ac_channel_close(ac_channel_t *channel) {
   channel->closed = true;
   ac__serve_all(&channel->senders, ac_error(UV_EPIPE));
   channel->sender_count = 0;
+  notice_empty(channel);
   offer(channel, 0);
 }
 
@@ -164,8 +174,23 @@ int ac_try_send(ac_channel_t *channel, ac_result_t *item) {
   if (channel->closed) return UV_EPIPE;
   offer(channel, 1);
   admit_senders(channel, room_with_receivers(channel));
+  notice_empty(channel); /* those senders may all have been cancelled */
   if (channel->count >= room_with_receivers(channel)) return UV_EAGAIN;
   return push(channel, item) ? 0 : UV_ENOMEM;
+}
+
+size_t ac_channel_count(const ac_channel_t *channel) {
+  AC__REQUIRE(channel, AC__CHANNEL);
+  return channel->count + channel->sender_count;
+}
+
+int ac_try_receive(ac_channel_t *channel, ac_result_t *item) {
+  size_t count = ac_channel_count(channel);
+  if (!item) return UV_EINVAL;
+  offer(channel, 0);
+  if (!count || count > channel->receivers.offers) return take_item(channel, NULL, item);
+  *item = ac_error(UV_EAGAIN); /* those who wait go first */
+  return UV_EAGAIN;
 }
 
 static void start_send(ac_task_t *promise, void *data) {
@@ -184,7 +209,9 @@ static void start_send(ac_task_t *promise, void *data) {
 
 static void cancel_send(ac_task_t *promise, void *sender) {
   (void)promise;
-  serve_sender(((sender_t *)sender)->waiter.object, sender, ac_cancelled());
+  ac_channel_t *channel = ((sender_t *)sender)->waiter.object;
+  serve_sender(channel, sender, ac_cancelled());
+  notice_empty(channel);
 }
 
 static void release_send(void *data) {
@@ -227,12 +254,26 @@ static void cancel_receive(ac_task_t *promise, void *receiver) {
   offer(channel, 0);
 }
 
-static void release_receive(void *receiver) {
-  ac_channel_unref(((ac__waiter_t *)receiver)->object);
+static void release_waiter(void *waiter) {
+  ac_channel_unref(((ac__waiter_t *)waiter)->object);
 }
 
 ac_task_t *ac_receive(ac_channel_t *channel) {
-  static const ac_promise_type_t type = {"receive", start_receive, cancel_receive, release_receive};
+  static const ac_promise_type_t type = {"receive", start_receive, cancel_receive, release_waiter};
   AC__REQUIRE(channel, AC__CHANNEL);
   return ac__new_waiter(&channel->object, &type, sizeof(ac__taker_t));
+}
+
+static void start_until_empty(ac_task_t *promise, void *waiter) {
+  (void)promise;
+  ac_channel_t *channel = ((ac__waiter_t *)waiter)->object;
+  ac__join_line(&channel->until_empty, waiter);
+  notice_empty(channel);
+}
+
+ac_task_t *ac_until_empty(ac_channel_t *channel) {
+  static const ac_promise_type_t type = {"until empty", start_until_empty, ac__leave_line,
+                                         release_waiter};
+  AC__REQUIRE(channel, AC__CHANNEL);
+  return ac__new_waiter(&channel->object, &type, sizeof(ac__waiter_t));
 }

@@ -36,6 +36,11 @@ void ac_event_reset(ac_event_t *event) {
   event->is_set = false;
 }
 
+bool ac_event_is_set(const ac_event_t *event) {
+  AC__REQUIRE(event, AC__EVENT);
+  return event->is_set;
+}
+
 static void start(ac_task_t *promise, void *data) {
   ac__waiter_t *waiter = data;
   ac_event_t *event = waiter->object;

@@ -9,7 +9,14 @@
 #include "base/fatal.h"
 
 /* Numbers that other memory is unlikely to begin with. */
-typedef enum { AC__RELEASED = 0x0ac0dead, AC__EVENT, AC__SEMAPHORE, AC__CHANNEL, AC__IO } ac__tag_t;
+typedef enum {
+  AC__RELEASED = 0x0ac0dead,
+  AC__EVENT,
+  AC__SEMAPHORE,
+  AC__CHANNEL,
+  AC__CONDITION,
+  AC__IO
+} ac__tag_t;
 
 typedef struct {
   ac__tag_t tag;

@@ -8,13 +8,14 @@
 struct ac_semaphore {
   ac__object_t object; /* a permit that is out has a reference too */
   size_t permits, free_permits;
+  bool can_grow; /* so tasks that hold every permit may still get another */
   ac__line_t line;
 };
 
 ac_semaphore_t *ac_semaphore_new(ac_loop_t *loop, size_t permits) {
   ac_semaphore_t *semaphore = ac_alloc(loop, sizeof *semaphore);
   if (!semaphore) return NULL;
-  *semaphore = (ac_semaphore_t){{AC__SEMAPHORE, 1, loop}, permits, permits, {0}};
+  *semaphore = (ac_semaphore_t){{AC__SEMAPHORE, 1, loop}, permits, permits, !permits, {0}};
   ac__ring_init(&semaphore->line);
   return semaphore;
 }
@@ -43,15 +44,37 @@ void ac_release(void *permit) {
   }
 }
 
+int ac_semaphore_add(ac_semaphore_t *semaphore, size_t permits) {
+  AC__REQUIRE(semaphore, AC__SEMAPHORE);
+  if (permits > SIZE_MAX - semaphore->permits) return UV_EINVAL;
+  semaphore->can_grow = true;
+  semaphore->permits += permits;
+  semaphore->free_permits += permits;
+  ac__waiter_t *waiter = NULL;
+  while (semaphore->free_permits && (waiter = ac__first_in_line(&semaphore->line))) {
+    ac__serve(waiter, ac_try_acquire(semaphore));
+  }
+  return 0;
+}
+
+size_t ac_free_permits(const ac_semaphore_t *semaphore) {
+  AC__REQUIRE(semaphore, AC__SEMAPHORE);
+  return semaphore->free_permits;
+}
+
+ac_result_t ac_try_acquire(ac_semaphore_t *semaphore) {
+  if (!ac_free_permits(semaphore)) return ac_error(UV_EAGAIN);
+  semaphore->free_permits--;
+  return ac_ok_ptr(ac_semaphore_ref(semaphore), ac_release);
+}
+
 static void start(ac_task_t *promise, void *data) {
   ac__waiter_t *waiter = data;
   ac_semaphore_t *semaphore = waiter->object;
   if (semaphore->free_permits) {
-    semaphore->free_permits--;
-    ac_settle(promise, ac_ok_ptr(ac_semaphore_ref(semaphore), ac_release));
-  } else if (!semaphore->permits) {
-    ac_settle(promise, ac_error(UV_EINVAL));
-  } else if (ac_times_held(promise, semaphore, ac_release) >= semaphore->permits) {
+    ac_settle(promise, ac_try_acquire(semaphore));
+  } else if (!semaphore->can_grow &&
+             ac_times_held(promise, semaphore, ac_release) >= semaphore->permits) {
     ac_report(promise, AC_REPORT_DEADLOCK,
               "deadlock: it waits for itself, since the tasks that await it hold every permit");
     ac_settle(promise, ac_error(UV_EBUSY));

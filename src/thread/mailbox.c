@@ -17,7 +17,8 @@ struct ac__mailbox {
 
   ac_loop_t *loop;
   ac__mailbox_t **home;
-  size_t reasons_to_live;
+  size_t reasons_to_live, expected;
+  bool wants_to_close;
   ac_resource_t resource;
   AC__OWN_HANDLE(uv_async_t) own;
 };
@@ -64,8 +65,12 @@ void ac__collect_letters(ac__mailbox_t *mailbox) {
   collect(mailbox, false);
 }
 
+static void close_mailbox(void *data);
+
 static void on_letters(uv_async_t *async) {
-  ac__collect_letters(ac__owner_of(async));
+  ac__mailbox_t *mailbox = ac__owner_of(async);
+  ac__collect_letters(mailbox);
+  if (mailbox->wants_to_close) close_mailbox(mailbox);
 }
 
 void ac__keep_mailbox_alive(ac__mailbox_t *mailbox, int change) {
@@ -74,6 +79,7 @@ void ac__keep_mailbox_alive(ac__mailbox_t *mailbox, int change) {
 }
 
 void ac__expect_letter(ac__mailbox_t *mailbox, int change) {
+  mailbox->expected += (size_t)change;
   mailbox->loop->clock.holds += (size_t)change;
   ac__keep_mailbox_alive(mailbox, change);
 }
@@ -86,6 +92,8 @@ static void on_closed(void *data) {
 
 static void close_mailbox(void *data) {
   ac__mailbox_t *mailbox = data;
+  mailbox->wants_to_close = mailbox->expected; /* by a promise that was abandoned */
+  if (mailbox->wants_to_close) return;
   collect(mailbox, true);
   *mailbox->home = NULL;
   /* With no way to wait for a handle that the program has closed, the memory must stay. */

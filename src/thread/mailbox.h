@@ -17,7 +17,7 @@ typedef struct ac__letter {
 ac__mailbox_t *ac__mailbox_of(ac_loop_t *loop);
 
 /* Counts a letter that a task waits for, with +1, or that it no longer does, with -1. Meanwhile the
- * loop is alive, and its virtual time stands still. */
+ * loop is alive and open, and its virtual time stands still. */
 void ac__expect_letter(ac__mailbox_t *mailbox, int change);
 
 /* The same, but it only keeps the loop alive. */

@@ -20,6 +20,9 @@ typedef struct {
   int descriptors[2];
   struct sockaddr_in address;
   char buffer[16];
+  ac_ticker_t ticker;
+  ac_condition_t *condition;
+  ac_portal_t *portal;
 } scene_t;
 
 #define TRY_CALL(co, call)                         \
@@ -172,8 +175,41 @@ static ac_task_t *servers_and_commands(ac_co_t *co, void *state) {
   AC_END(co);
 }
 
-static const ac_coroutine_cb scenes[] = {combinators, waiters,       streams,
-                                         thread_pool, other_handles, servers_and_commands};
+static bool is_late(void *data) {
+  return ac_now_ms(loop) > *(int64_t *)data;
+}
+
+static STEP(notify) {
+  ac_condition_notify(data);
+  return NULL;
+}
+
+static STEP(sleep_there) {
+  return ac_yield(on);
+}
+
+static ac_task_t *time_and_context(ac_co_t *co, void *state) {
+  scene_t *self = state;
+  AC_BEGIN(co);
+  self->ticker.period_ms = 1;
+  AC_AWAIT(co, ac_with_context(ac_tick(loop, &self->ticker), self, self));
+  AC_AWAIT(co, ac_wait_until(ac_sleep_until(loop, ac_now_ms(loop) + 1), AC_FOREVER));
+  self->condition = ac_condition_new(loop);
+  self->channel = ac_channel_new(loop, 0);
+  if (!self->condition || !self->channel) AC_RETURN(co, ac_error(UV_ENOMEM));
+  AC_AWAIT(co,
+           AC_GATHER(loop, 0, ac_condition_wait(self->condition, is_late, &self->ticker.next_ms),
+                     ac_then(ac_sleep_ms(loop, 5), notify, self->condition)));
+  AC_AWAIT(co, AC_GATHER(loop, 0, ac_send(self->channel, ac_ok(1)), ac_until_empty(self->channel),
+                         ac_receive(self->channel)));
+  TRY_CALL(co, ac_portal_new(loop, &self->portal));
+  AC_AWAIT(co, ac_run_on(loop, self->portal, sleep_there, NULL));
+  AC_END(co);
+}
+
+static const ac_coroutine_cb scenes[] = {
+    time_and_context, combinators,         waiters, streams, thread_pool,
+    other_handles,    servers_and_commands};
 
 static ac_coroutine_cb playing;
 static scene_t props;
@@ -193,6 +229,8 @@ static void clear_scene(void *data) {
   ac_semaphore_unref(props.semaphore);
   ac_channel_unref(props.channel);
   ac_event_unref(props.event);
+  ac_condition_unref(props.condition);
+  ac_portal_release(props.portal);
   ac_unref(props.task);
   props = (scene_t){0};
 }

@@ -55,10 +55,24 @@ Test(semaphore, a_races_loser_does_not_block_the_winners_next_step) {
   ac_semaphore_unref(lock);
 }
 
-Test(semaphore, one_with_no_permits_fails_its_waiters) {
-  ac_semaphore_t *none = ac_semaphore_new(loop, 0);
-  cr_assert_eq(error_of(ac_call(loop, acquire_step, none)), UV_EINVAL);
-  ac_semaphore_unref(none);
+static void add_two(void *semaphore) {
+  cr_assert_eq(ac_semaphore_add(semaphore, 2), 0);
+}
+
+Test(semaphore, one_with_no_permits_waits_until_some_are_added) {
+  ac_semaphore_t *permits = ac_semaphore_new(loop, 0);
+  cr_assert_eq(ac_try_acquire(permits).error, UV_EAGAIN);
+  at_ms(5, add_two, permits);
+  ac_task_t *users[3];
+  for (int i = 0; i < 3; i++)
+    users[i] = ac_with_permit(noted(ac_sleep_ms(loop, 10), "used"), permits);
+  assert_ends(ac_gather(loop, users, 3, 0), AC_OK, 25);
+  assert_trace("used@15 used@15 used@25");
+  ac_result_t permit = ac_try_acquire(permits);
+  cr_assert(permit.status == AC_OK && ac_free_permits(permits) == 1);
+  ac_result_clear(&permit);
+  cr_assert(ac_free_permits(permits) == 2 && ac_semaphore_add(permits, SIZE_MAX) == UV_EINVAL);
+  ac_semaphore_unref(permits);
 }
 
 SUITE(channel);
@@ -276,4 +290,86 @@ Test(semaphore, a_permit_that_was_taken_goes_back_with_ac_release) {
   at_ms(5, ac_release, ac_take(&got));
   assert_ends(ac_acquire(lock), AC_OK, 5);
   ac_semaphore_unref(lock);
+}
+
+Test(channel, a_receive_without_waiting_takes_from_senders_but_not_from_receivers) {
+  ac_result_t item;
+  ac_channel_t *queue = ac_channel_new(loop, 1);
+  cr_assert_eq(ac_try_receive(queue, &item), UV_EAGAIN);
+  ac_task_t *sends =
+      ac_spawn(AC_GATHER(loop, 0, ac_send(queue, ac_ok(1)), ac_send(queue, ac_ok(2))));
+  settle_down();
+  for (int i = 1; i <= 2; i++) {
+    cr_assert_eq(ac_channel_count(queue), (size_t)(3 - i));
+    cr_assert(ac_try_receive(queue, &item) == 0 && item.num == i);
+  }
+  assert_ends(sends, AC_OK, 0);
+  ac_task_t *receive = ac_spawn(ac_receive(queue));
+  settle_down();
+  item = ac_ok(3);
+  cr_assert(ac_try_send(queue, &item) == 0 && ac_try_receive(queue, &item) == UV_EAGAIN);
+  cr_assert_eq(number_of(receive), 3);
+  ac_channel_close(queue);
+  cr_assert(ac_try_receive(queue, &item) == UV_EOF && item.error == UV_EOF);
+  ac_channel_unref(queue);
+}
+
+static void take_one(void *queue) {
+  ac_result_t item;
+  cr_assert_eq(ac_try_receive(queue, &item), 0);
+}
+
+Test(channel, it_is_empty_once_each_item_has_been_taken_or_its_send_cancelled) {
+  ac_channel_t *queue = ac_channel_new(loop, 0);
+  assert_ends(ac_until_empty(queue), AC_OK, 0);
+  ac_detach(ac_send(queue, ac_ok(1)), NULL, NULL);
+  ac_detach(cancelled_at(20, ac_send(queue, ac_ok(2))), NULL, NULL);
+  at_ms(10, take_one, queue);
+  assert_ends(ac_wait_for_ms(ac_until_empty(queue), 5), AC_TIMEOUT, 5);
+  assert_ends(ac_until_empty(queue), AC_OK, 20);
+  ac_channel_unref(queue);
+}
+
+SUITE(condition);
+
+static int stock;
+
+static bool is_in_stock(void *data) {
+  (void)data;
+  return stock > 0;
+}
+
+static STEP(buy) {
+  cr_assert_gt(stock--, 0);
+  note(data);
+  return NULL;
+}
+
+static void restock(void *condition) {
+  stock++;
+  ac_condition_notify(condition);
+}
+
+Test(condition, what_a_waiter_tested_is_still_true_in_its_step) {
+  ac_condition_t *condition = ac_condition_new(loop);
+  at_ms(10, restock, condition);
+  at_ms(20, restock, condition);
+  stock = 1;
+  ac_task_t *buyers[4];
+  char *names[] = {"a", "b", "c", "d"};
+  for (int i = 0; i < 4; i++)
+    buyers[i] = ac_then(ac_condition_wait(condition, is_in_stock, NULL), buy, names[i]);
+  buyers[1] = ac_wait_for_ms(buyers[1], 5);
+  assert_ends(ac_gather(loop, buyers, 4, AC_RETURN_EXCEPTIONS), AC_OK, 20);
+  assert_trace("a@0 c@10 d@20");
+  cr_assert_eq(error_of(ac_condition_wait(condition, NULL, NULL)), UV_EINVAL);
+  ac_condition_unref(condition);
+}
+
+Test(condition, an_event_says_whether_it_is_set) {
+  ac_event_t *event = ac_event_new(loop);
+  cr_assert_not(ac_event_is_set(event));
+  ac_event_set(event);
+  cr_assert(ac_event_is_set(event));
+  ac_event_unref(event);
 }
