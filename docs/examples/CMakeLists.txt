@@ -9,6 +9,8 @@ foreach(name cancel cancel_coroutine timeout gather shutdown)
   add_dependencies(tour tour_${name})
 endforeach()
 
+add_executable(timeline timeline.c)
+
 add_library(example_arguments OBJECT arguments.c)
 
 # Each of these is built if its library is there.

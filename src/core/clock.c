@@ -37,7 +37,7 @@ static void stamp(ac_loop_t *loop, uint64_t now) {
 }
 
 void ac__stamp_timers(ac_loop_t *loop) {
-  stamp(loop, read_ticks(loop));
+  if (loop->clock.armed) stamp(loop, read_ticks(loop));
 }
 
 uint64_t ac__timer_deadline(const ac_task_t *task) {

@@ -1,21 +1,16 @@
-/* Writing spans as Trace Event JSON, on the public observer. A branch is a "thread" there. A span
- * is written whole at its end, since its branch changes if a spawned task is awaited meanwhile. */
+/* Writing spans as Trace Event JSON, on the public observer. A branch is a "thread" there. Open
+ * spans are kept, since each has to end where it began, though a spawned task is awaited meanwhile.
+ */
 #include <asynccancel.h>
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* From malloc, since an observer cannot use the pool. */
-typedef struct {
-  ac_span_t span;
-  char names[]; /* its own, and then the nearest one around it */
-} open_span_t;
-
 typedef struct {
   ac_loop_t *loop;
   FILE *file;
-  void *open_spans; /* a tree of tsearch() */
+  void *open_spans; /* a tree of tsearch(), from malloc: an observer cannot use the pool */
   bool has_gaps;
   ac_resource_t resource;
 } timeline_t;
@@ -50,20 +45,17 @@ static void write_field(FILE *file, const char *key, const char *value) {
   fputc('"', file);
 }
 
-static void write_event(FILE *file, const ac_span_t *span, const char *around, int64_t end_us,
-                        const char *outcome) {
+static void begin_event(FILE *file, char phase, const ac_span_t *span, int64_t time_us) {
   static const char *const categories[] = {"task", "wait", "cleanup", "cancel"};
-  fprintf(file, ",\n{\"ph\":\"%c\",\"cat\":\"%s\",\"pid\":1,\"tid\":%" PRIu32 ",",
-          outcome ? 'X' : 'i', categories[span->kind],
-          (uint32_t)((uintptr_t)span->branch >> 4) & INT32_MAX);
-  fprintf(file, "\"ts\":%" PRId64 ",\"dur\":%" PRId64 ",", span->time_us, end_us - span->time_us);
+  fprintf(
+      file, ",\n{\"ph\":\"%c\",\"cat\":\"%s\",\"pid\":1,\"tid\":%" PRIu32 ",\"ts\":%" PRId64 ",",
+      phase, categories[span->kind], (uint32_t)((uintptr_t)span->branch >> 4) & INT32_MAX, time_us);
   write_field(file, "name", span->name);
+}
+
+static void finish_event(FILE *file, const char *key, const char *value) {
   fputs(",\"args\":{", file);
-  write_field(file, "task", around);
-  if (outcome) {
-    fputc(',', file);
-    write_field(file, "outcome", outcome);
-  }
+  write_field(file, key, value);
   fputs("}}", file);
 }
 
@@ -76,39 +68,38 @@ static int compare(const void *left, const void *right) {
   return (int)a->kind - (int)b->kind;
 }
 
-static void close_span(timeline_t *self, open_span_t *open, int64_t time_us, const char *outcome) {
-  write_event(self->file, &open->span, strchr(open->names, '\0') + 1, time_us, outcome);
+static void close_span(timeline_t *self, ac_span_t *open, int64_t time_us, const char *outcome) {
+  begin_event(self->file, 'E', open, time_us);
+  finish_event(self->file, "outcome", outcome);
   tdelete(open, &self->open_spans, compare);
   free(open);
 }
 
-static void open_span(timeline_t *self, const ac_span_t *span, const char *around) {
+static bool keep_open(timeline_t *self, const ac_span_t *span) {
   size_t size = strlen(span->name) + 1;
-  size_t around_size = strlen(around) + 1;
-  open_span_t *open = malloc(sizeof *open + size + around_size);
+  ac_span_t *open = malloc(sizeof *open + size);
   if (open) {
-    open->span = *span;
-    open->span.name = memcpy(open->names, span->name, size);
-    memcpy(open->names + size, around, around_size);
+    *open = *span;
+    open->name = memcpy(open + 1, span->name, size); /* some viewers want it at the end too */
   }
-  if (open && tsearch(open, &self->open_spans, compare)) return;
+  if (open && tsearch(open, &self->open_spans, compare)) return true;
   free(open);
   self->has_gaps = true;
+  return false;
 }
 
 static void observe(const ac_span_t *span, void *data) {
   timeline_t *self = data;
   char text[AC_TEXT_SIZE];
-  open_span_t **found = tfind(span, &self->open_spans, compare);
+  ac_span_t **found = tfind(span, &self->open_spans, compare);
   if (found)
     close_span(self, *found, span->time_us, ac_result_text(&span->outcome, text, sizeof text));
-  if (span->has_ended) return;
+  bool is_instant = span->kind == AC_SPAN_CANCEL;
+  if (span->has_ended || (!is_instant && !keep_open(self, span))) return;
   const char *around = ac_task_name(span->task);
-  if (span->kind == AC_SPAN_CANCEL) {
-    write_event(self->file, span, around ? around : "", span->time_us, NULL);
-  } else {
-    open_span(self, span, around ? around : "");
-  }
+  begin_event(self->file, is_instant ? 'I' : 'B', span, span->time_us);
+
+  finish_event(self->file, "task", around ? around : "");
 }
 
 /* ---- Starting and stopping ---- */
@@ -117,8 +108,7 @@ static int stop(timeline_t *self) {
   if (!self->file) return 0;
   ac_observe(self->loop, NULL, NULL);
   int64_t now_us = (ac_now_ms(self->loop) + 1) * 1000;
-  while (self->open_spans)
-    close_span(self, *(open_span_t **)self->open_spans, now_us, "unfinished");
+  while (self->open_spans) close_span(self, *(ac_span_t **)self->open_spans, now_us, "unfinished");
   fputs("]\n", self->file);
   bool is_whole = fflush(self->file) == 0 && !ferror(self->file) && !self->has_gaps;
   self->file = NULL;
@@ -142,6 +132,9 @@ int ac_record_timeline(ac_loop_t *loop, FILE *file) {
   if (error) return error;
   *self = (timeline_t){.loop = loop, .file = file};
   ac_resource_opened(loop, &self->resource, stop_with_loop, self);
-  fputs("[{\"ph\":\"M\",\"pid\":1,\"name\":\"process_name\",\"args\":{\"name\":\"tasks\"}}", file);
+  fputs(
+      "[{\"ph\":\"M\",\"cat\":\"__metadata\",\"pid\":1,\"tid\":0,\"ts\":0,"
+      "\"name\":\"process_name\",\"args\":{\"name\":\"tasks\"}}",
+      file);
   return 0;
 }

@@ -2,9 +2,12 @@
  * cancel nor a lost race has anything to undo. */
 #include <string.h>
 
-#include "stream.h"
+#include "outbox.h"
 
-enum { DIRECT_READ = 4096 }; /* from this size, ac_read skips the inbox */
+enum {
+  DIRECT_READ = 4096, /* from this size, ac_read skips the inbox */
+  LARGE_BATCH = 2048
+};
 
 typedef enum { SOME, CHUNK, READABLE, REQUEST, EXACTLY, UNTIL, UNTIL_OR_END, SKIP } goal_t;
 
@@ -148,6 +151,12 @@ static bool may_wait(read_t *read) {
   return true;
 }
 
+/* A reader that has run out of requests has put all its replies. Sending a large batch now reuses
+ * its buffer for the next connection, while that is in the cache. */
+static void send_early(ac_stream_t *stream) {
+  if (!stream->blocked && ac__box_size(stream->outbox) >= LARGE_BATCH) ac__advance_writers(stream);
+}
+
 static void take(ac_task_t *promise, void *data) {
   read_t *read = data;
   ac_result_t answer = ac_ok(0);
@@ -158,6 +167,7 @@ static void take(ac_task_t *promise, void *data) {
   } else if (!may_wait(read)) {
     finish(read, ac_cancelled());
   } else {
+    send_early(read->stream);
     ac__update_watch(read->stream);
     ac_on_idle(promise, quiet_ms);
   }

@@ -124,7 +124,43 @@ static void run_parked(void) {
   CHECK(cleanups == n);
 }
 
-const workload_t core_workloads[] = {{"spawn", run_spawn},     {"deadline", run_deadline},
-                                     {"request", run_request}, {"expire", run_expire},
-                                     {"cancel", run_cancel},   {"token", run_token},
-                                     {"parked", run_parked},   {NULL, NULL}};
+static ac_portal_t *portal;
+
+static ac_task_t *answer(ac_loop_t *on, ac_result_t *none, void *data) {
+  (void)none, (void)data;
+  return ac_ready(on, ac_ok(1));
+}
+
+static ac_task_t *next_hop(ac_loop_t *on, ac_result_t *last, void *data) {
+  (void)data;
+  total += (uint64_t)last->num;
+  return last->num && !again() ? NULL : ac_run_on(on, portal, answer, NULL);
+}
+
+static ac_task_t *hop_worker(void) {
+  return ac_repeat(loop, next_hop, NULL);
+}
+
+static void run_other_loop(void *other) {
+  uv_loop_t *uv = ac_loop_uv(other);
+  uv_run(uv, UV_RUN_DEFAULT);
+  ac_loop_close(other, NULL, NULL);
+  uv_run(uv, UV_RUN_DEFAULT);
+}
+
+static void run_hop(void) {
+  uv_loop_t uv;
+  uv_thread_t thread;
+  ac_loop_t *other = NULL;
+  CHECK(uv_loop_init(&uv) == 0 && ac_loop_new(&uv, NULL, &other) == 0);
+  CHECK(ac_portal_new(other, &portal) == 0 &&
+        uv_thread_create(&thread, run_other_loop, other) == 0);
+  run_workers(hop_worker);
+  ac_portal_release(portal);
+  CHECK(uv_thread_join(&thread) == 0 && uv_loop_close(&uv) == 0 && total == operations);
+}
+
+const workload_t core_workloads[] = {
+    {"hop", run_hop},         {"spawn", run_spawn},   {"deadline", run_deadline},
+    {"request", run_request}, {"expire", run_expire}, {"cancel", run_cancel},
+    {"token", run_token},     {"parked", run_parked}, {NULL, NULL}};

@@ -68,17 +68,17 @@ Test(observe, a_timeline_keeps_names_as_text_and_ends_with_its_loop) {
   drain();
   fclose(file);
   cr_assert(strstr(json,
-                   "\"ts\":0,\"dur\":7000,\"name\":\"\\u0022}]\\u005c\\u000a\\ufffd\xc3\xa9"
+                   "\"ts\":0,\"name\":\"\\u0022}]\\u005c\\u000a\\ufffd\xc3\xa9"
                    "\\ufffd\\ufffd\\ufffd\""),
             "%s", json);
-  cr_assert(strstr(json, "\"ts\":5000,\"dur\":0,\"name\":\"cancelled: deadline\""));
-  cr_assert(strstr(json, "\"ts\":5000,\"dur\":2000,\"name\":\"cleanup\""));
+  cr_assert(strstr(json, "\"ts\":5000,\"name\":\"cancelled: deadline\""));
+  cr_assert(strstr(json, "\"ts\":5000,\"name\":\"cleanup\""));
   cr_assert_str_eq(json + size - strlen("\"timed out\"}}]\n"), "\"timed out\"}}]\n");
   free(json);
 }
 
 Test(observe, stopping_writes_what_is_unfinished_and_tells_of_a_full_disk) {
-  char json[512] = "";
+  char json[1024] = "";
   ac_task_t *task = ac_spawn(ac_named(forever(), "long"));
   FILE *files[] = {fmemopen(json, sizeof json, "w"), fopen("/dev/full", "w")};
   for (int i = 0; i < 2; i++) {
@@ -87,6 +87,6 @@ Test(observe, stopping_writes_what_is_unfinished_and_tells_of_a_full_disk) {
     cr_assert_eq(ac_record_timeline(loop, NULL), i ? UV_EIO : 0);
     fclose(files[i]);
   }
-  cr_assert(strstr(json, "\"task\":\"long\",\"outcome\":\"unfinished\""));
+  cr_assert(strstr(json, "\"name\":\"long\"") && strstr(json, "\"outcome\":\"unfinished\""));
   ac_unref(task);
 }

@@ -11,6 +11,14 @@
 #define REAL_TIME_SUITE(name) \
   TestSuite(name, .init = open_real_loop, .fini = close_and_check, .timeout = 120)
 
+#if defined(__has_feature)
+#define UNDER_ASAN __has_feature(address_sanitizer)
+#elif defined(__SANITIZE_ADDRESS__)
+#define UNDER_ASAN 1
+#else
+#define UNDER_ASAN 0
+#endif
+
 extern uv_loop_t uv;
 extern ac_loop_t *loop;
 extern bool loop_closed;

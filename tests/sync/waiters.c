@@ -38,10 +38,6 @@ Test(semaphore, permits_go_first_come_first_served) {
   assert_trace("a@0 b@0 c@10 d@15");
 }
 
-static STEP(acquire_step) {
-  return ac_acquire(data);
-}
-
 static STEP(release_and_acquire) {
   ac_result_clear(result);
   return ac_acquire(data);
@@ -250,7 +246,9 @@ Test(channel, a_second_handle_keeps_it_for_a_step) {
   assert_ends(send, AC_OK, 1);
 }
 
-Test(channel, a_use_after_the_last_release_aborts_in_debug_mode, .signal = SIGABRT) {
+/* Under ASan the memory is really freed, so that the report is ASan's. */
+Test(channel, a_use_after_the_last_release_aborts_in_debug_mode, .signal = SIGABRT,
+     .disabled = UNDER_ASAN) {
   reopen_loop((ac_loop_options_t){.debug = true});
   ac_channel_t *channel = ac_channel_new(loop, 1);
   ac_channel_unref(channel);

@@ -46,7 +46,8 @@ Test(portal, numbers_errors_and_portable_values_come_home) {
   cr_assert(value.ptr == &drops && drops == 0);
   ac_result_clear(&value);
   cr_assert(drops == 1 && far_reports == 0);
-  ac_detach(ac_run_on(loop, portal, give, &(ac_result_t){AC_ERROR, UV_EPIPE}), NULL, NULL);
+  ac_result_t failure = ac_error(UV_EPIPE);
+  ac_detach(ac_run_on(loop, portal, give, &failure), NULL, NULL);
   while (!report_count) uv_run(&uv, UV_RUN_ONCE);
   expect_report(AC_REPORT_ERROR, "run_on: nobody handled: EPIPE");
 }

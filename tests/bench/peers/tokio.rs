@@ -170,6 +170,24 @@ async fn deadline_worker() -> u64 {
     }
 }
 
+async fn hop_worker(other: tokio::runtime::Handle) -> u64 {
+    let mut sum = 0;
+    loop {
+        sum += other.spawn(async { 1 }).await.unwrap();
+        if !METER.with(Meter::again) {
+            return sum;
+        }
+    }
+}
+
+fn other_runtime() -> tokio::runtime::Handle {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let runtime = builder.enable_all().event_interval(1024).build().unwrap();
+    let handle = runtime.handle().clone();
+    std::thread::spawn(move || runtime.block_on(pending::<()>()));
+    handle
+}
+
 async fn request_worker() -> u64 {
     let mut sum = 0;
     loop {
@@ -319,6 +337,10 @@ async fn run(workload: String, n: u64) {
             }
         }
         "channel" => assert_eq!(spawn(receive_from_senders(n)).await.unwrap(), operations()),
+        "hop" => {
+            let other = other_runtime();
+            assert_eq!(spawn_and_sum(n, || hop_worker(other.clone())).await, operations());
+        }
         "serve" => serve().await.unwrap(),
         _ => std::process::exit(77),
     }
