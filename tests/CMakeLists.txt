@@ -17,7 +17,7 @@ endfunction()
 file(GLOB suites CONFIGURE_DEPENDS support/*.c core/*.c flow/*.c token/*.c sync/*.c thread/*.c
      stream/*.c io/*.c server/*.c tls/*.c debug/*.c manual/*.c)
 # The tests in manual/ include the samples of a page.
-foreach(page tutorial recipes adapters tls)
+foreach(page tutorial recipes adapters tls production)
   set(samples ${PROJECT_BINARY_DIR}/samples/${page}.inc)
   add_custom_command(OUTPUT ${samples} DEPENDS ../docs/${page}.md samples.py
     COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/samples.py

@@ -35,6 +35,12 @@ AC_API AC_MUST_USE ac_task_t *ac_repeat(ac_loop_t *loop, ac_step_cb step, void *
 /** Runs `step` if `task` ends AC_OK. */
 AC_API AC_MUST_USE ac_task_t *ac_then(ac_task_t *task, ac_step_cb step, void *data);
 
+/**
+ * ac_then() for a task that has been made already. The value of `first` lives until `task` has
+ * ended. If `first` does not succeed, `task` runs only its cleanups. Both are consumed.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_after(ac_task_t *first, ac_task_t *task);
+
 /** Runs `step` if `task` ends AC_ERROR or AC_TIMEOUT. It never sees a cancel. */
 AC_API AC_MUST_USE ac_task_t *ac_catch(ac_task_t *task, ac_step_cb step, void *data);
 

@@ -41,7 +41,8 @@ typedef struct {
   bool debug;
   /**
    * Takes each report, which is borrowed. It may log and count, but not call the library. The
-   * default writes to stderr, ten lines a second at most. Not called once the loop has closed.
+   * default writes to stderr, ten lines a second at most, and all of a deadlock or a stuck
+   * shutdown. Not called once the loop has closed.
    */
   void (*report)(const ac_report_t *report, void *data);
   /**

@@ -43,6 +43,7 @@ typedef struct {
   const ac_task_t *task; /**< For ac_context() and ac_task_name(). */
   const void *branch; /**< The same for spans that nest, and not for those that run side by side. */
   const char *name;   /**< The task's name, or what it waits for; for a cancel, its reason. */
+  const char *path;   /**< The task, with the names around it, as in a report. */
   int64_t time_us;    /**< On the loop's clock. */
   ac_reason_t reason; /**< Of the task's request, if it has one. */
   ac_result_t outcome; /**< At the end: the status and the error, with no owned value. */
@@ -61,9 +62,9 @@ AC_API int ac_observe(ac_loop_t *loop, void (*observer)(const ac_span_t *span, v
                       void *data);
 
 /**
- * Writes the loop's spans to `file`, as the Trace Event JSON that Perfetto and chrome://tracing
- * open. It stops when it is called with NULL, or when the loop closes, and `file` is borrowed until
- * then. It writes on the loop's thread, so use a local file.
+ * Writes the loop's spans to `file`, as the Trace Event JSON of Perfetto, chrome://tracing
+ * and Chromium's Performance panel. It stops when it is called with NULL, or when the loop closes,
+ * and `file` is borrowed until then. It writes on the loop's thread, so use a local file.
  *
  * @return 0, UV_EBUSY or UV_ENOMEM. On stopping: 0, or UV_EIO if anything was left out, which is
  *         reported if it was the close that stopped it.

@@ -33,7 +33,8 @@ AC_API void ac_portal_release(ac_portal_t *portal);
  * malloc is. One that belongs to the other loop, such as a stream or memory from ac_alloc(), is
  * dropped there instead: that is reported, and the task fails with UV_EINVAL.
  *
- * On cancel: the request or the abort crosses over, and it ends after the cleanups there.
+ * On cancel: the request or the abort crosses over, and it ends after the cleanups there. If the
+ * request is absorbed there, the result is delivered, and it stays pending here.
  *
  * @param loop    The caller's loop.
  * @param portal  Borrowed. The task takes its own reference.
@@ -48,7 +49,8 @@ typedef struct ac_settler ac_settler_t;
 
 /**
  * For the `start` of a promise whose library calls back on a thread of its own. The loop stays
- * alive and open until the settler is used, even if the promise is abandoned.
+ * alive and open until the settler is used, even if the promise is abandoned. Virtual time stands
+ * still.
  *
  * @param promise  Borrowed.
  * @return The settler; or NULL if there is no memory, and the promise has then failed with

@@ -58,7 +58,8 @@ AC_API void ac_condition_unref(void *condition);
 AC_API void ac_condition_notify(ac_condition_t *condition);
 
 /** Waits until `holds(data)` is true, which it tests at its start and after each notify. No other
- * waiter runs between that test and the next step. */
+ * waiter runs between that test and the next step, unless a race, a gather or a cleanup waits in
+ * between. */
 AC_API AC_MUST_USE ac_task_t *ac_condition_wait(ac_condition_t *condition,
                                                 bool (*holds)(void *data), void *data);
 

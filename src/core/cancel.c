@@ -25,7 +25,8 @@ static bool is_waiting_leaf(const ac_result_t *slot) {
 }
 
 /* Marks the leaves that wait in the slots right after `leaf`, and returns the last. Finding each
- * through the one before would take three loads in a row, and over a tenth more in `cancel`. */
+ * through the one before would take three loads in a row, and over a tenth more in the `cancel`
+ * benchmark. */
 static AC__INLINE ac_task_t *reach_next_leaves(ac_loop_t *loop, ac_task_t *leaf, unsigned flags,
                                                ac_reason_t reason) {
   const ac_task_t *fan = leaf->awaiter;

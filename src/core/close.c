@@ -84,6 +84,7 @@ static void reopen_handles(uv_idle_t *sentinel) {
   for (int i = 0; i < AC__HANDLES; i++) {
     if (loop->closing.closed_by_program & 1U << i) ac__open_handle(loop, i);
   }
+  if (loop->closing.reopen_mailbox) loop->closing.reopen_mailbox(loop);
   uv_close((uv_handle_t *)sentinel, on_sentinel_closed);
 }
 

@@ -1,5 +1,6 @@
-/* One batch runs after each poll, from a check handle. An idle handle is active only while there
- * is work: it keeps the uv loop alive and its poll from sleeping. */
+/* Running the library from its handles on the uv loop. One batch runs after each poll, from a check
+ * handle. An idle handle is active only while there is work: it keeps the uv loop alive and its
+ * poll from sleeping. */
 #include "driver.h"
 
 #include "clock.h"

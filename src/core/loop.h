@@ -56,6 +56,7 @@ typedef struct {
   unsigned handles_closing;
   unsigned closed_by_program; /* a bit for each handle */
   uv_idle_t sentinel;
+  void (*reopen_mailbox)(ac_loop_t *loop); /* once there is one */
   ac_cleanup_cb closed;
   void *data;
 } ac__closing_t;

@@ -22,11 +22,14 @@ static const char *name_of(const ac_task_t *task, ac_span_kind_t kind, ac_reason
 void ac__tell_observer(const ac_task_t *task, ac_span_kind_t kind, ac_reason_t reason,
                        const ac_result_t *outcome) {
   const ac_loop_t *loop = ac__loop_of(task);
+  char path[AC__NAME_SIZE];
+  ac__full_name(task, path);
   ac_span_t span = {.kind = kind,
                     .has_ended = outcome != NULL,
                     .task = task,
                     .branch = branch_of(task),
                     .name = name_of(task, kind, reason),
+                    .path = path,
                     .time_us = ac__now_us(loop),
                     .reason = reason,
                     .outcome = outcome ? ac__without_value(outcome) : ac_ok(0)};

@@ -63,7 +63,7 @@ void ac__full_name(const ac_task_t *task, char name[AC__NAME_SIZE]) {
 }
 
 const char *ac_task_name(const ac_task_t *task) {
-  if (!task || ac__state(task) == AC__ENDED) return NULL;
+  if (!task || ac__state(task) == AC__ENDED || !ac__loop_of(task)->reports.names) return NULL;
   while (task && task->kind != &ac__named_kind) task = task->awaiter;
   return task ? name_of_named(task) : NULL;
 }

@@ -1,4 +1,4 @@
-/* Handles to tasks, and the parts of task.h that need no other kind of task. */
+/* Holding, releasing and launching tasks, and the cold paths of making one. */
 #include "task.h"
 
 ac_task_t *ac__await_child(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {

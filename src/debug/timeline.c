@@ -1,6 +1,5 @@
-/* Writing spans as Trace Event JSON, on the public observer. A branch is a "thread" there. Open
- * spans are kept, since each has to end where it began, though a spawned task is awaited meanwhile.
- */
+/* Writing spans as Trace Event JSON, on the public observer. A branch is a "thread" there. A span
+ * is written whole at its end, since viewers differ in how they pair beginnings and ends. */
 #include <asynccancel.h>
 #include <inttypes.h>
 #include <search.h>
@@ -8,9 +7,16 @@
 #include <string.h>
 
 typedef struct {
+  ac_span_t span;
+  int64_t began_ns;
+  char texts[]; /* its name and its path */
+} open_span_t;
+
+typedef struct {
   ac_loop_t *loop;
   FILE *file;
   void *open_spans; /* a tree of tsearch(), from malloc: an observer cannot use the pool */
+  int64_t last_ns;
   bool has_gaps;
   ac_resource_t resource;
 } timeline_t;
@@ -45,17 +51,26 @@ static void write_field(FILE *file, const char *key, const char *value) {
   fputc('"', file);
 }
 
-static void begin_event(FILE *file, char phase, const ac_span_t *span, int64_t time_us) {
-  static const char *const categories[] = {"task", "wait", "cleanup", "cancel"};
-  fprintf(
-      file, ",\n{\"ph\":\"%c\",\"cat\":\"%s\",\"pid\":1,\"tid\":%" PRIu32 ",\"ts\":%" PRId64 ",",
-      phase, categories[span->kind], (uint32_t)((uintptr_t)span->branch >> 4) & INT32_MAX, time_us);
-  write_field(file, "name", span->name);
+/* Not with %f, whose point depends on the locale. */
+static void write_time(FILE *file, const char *key, int64_t ns) {
+  fprintf(file, "\"%s\":%" PRId64 ".%03d,", key, ns / 1000, (int)(ns % 1000));
 }
 
-static void finish_event(FILE *file, const char *key, const char *value) {
+/* With no outcome it is an instant. */
+static void write_event(FILE *file, const open_span_t *open, int64_t end_ns, const char *outcome) {
+  static const char *const categories[] = {"task", "wait", "cleanup", "cancel"};
+  fprintf(file, ",\n{\"ph\":\"%c\",\"cat\":\"%s\",\"pid\":1,\"tid\":%" PRIu32 ",",
+          outcome ? 'X' : 'I', categories[open->span.kind],
+          (uint32_t)((uintptr_t)open->span.branch >> 4) & INT32_MAX);
+  write_time(file, "ts", open->began_ns);
+  if (outcome) write_time(file, "dur", end_ns - open->began_ns);
+  write_field(file, "name", open->span.name);
   fputs(",\"args\":{", file);
-  write_field(file, key, value);
+  write_field(file, "task", open->span.path);
+  if (outcome) {
+    fputc(',', file);
+    write_field(file, "outcome", outcome);
+  }
   fputs("}}", file);
 }
 
@@ -68,38 +83,46 @@ static int compare(const void *left, const void *right) {
   return (int)a->kind - (int)b->kind;
 }
 
-static void close_span(timeline_t *self, ac_span_t *open, int64_t time_us, const char *outcome) {
-  begin_event(self->file, 'E', open, time_us);
-  finish_event(self->file, "outcome", outcome);
+/* No two times are equal, or a viewer could not tell which span is inside which. Nor is any 0. */
+static int64_t next_ns(timeline_t *self, int64_t time_us) {
+  int64_t ns = time_us < INT64_MAX / 2000 ? time_us * 1000 : 0;
+  return self->last_ns = ns > self->last_ns ? ns : self->last_ns + 1;
+}
+
+static void close_span(timeline_t *self, open_span_t *open, int64_t time_us, const char *outcome) {
+  write_event(self->file, open, next_ns(self, time_us), outcome);
   tdelete(open, &self->open_spans, compare);
   free(open);
 }
 
-static bool keep_open(timeline_t *self, const ac_span_t *span) {
-  size_t size = strlen(span->name) + 1;
-  ac_span_t *open = malloc(sizeof *open + size);
+static void keep_open(timeline_t *self, const open_span_t *begun) {
+  size_t size = strlen(begun->span.name) + 1;
+  size_t path_size = strlen(begun->span.path) + 1;
+  open_span_t *open = malloc(sizeof *open + size + path_size);
   if (open) {
-    *open = *span;
-    open->name = memcpy(open + 1, span->name, size); /* some viewers want it at the end too */
+    *open = *begun;
+    open->span.name = memcpy(open->texts, begun->span.name, size);
+    open->span.path = memcpy(open->texts + size, begun->span.path, path_size);
   }
-  if (open && tsearch(open, &self->open_spans, compare)) return true;
+  if (open && tsearch(open, &self->open_spans, compare)) return;
   free(open);
   self->has_gaps = true;
-  return false;
 }
 
 static void observe(const ac_span_t *span, void *data) {
   timeline_t *self = data;
   char text[AC_TEXT_SIZE];
-  ac_span_t **found = tfind(span, &self->open_spans, compare);
-  if (found)
+  open_span_t **found = tfind(span, &self->open_spans, compare);
+  if (found) {
     close_span(self, *found, span->time_us, ac_result_text(&span->outcome, text, sizeof text));
-  bool is_instant = span->kind == AC_SPAN_CANCEL;
-  if (span->has_ended || (!is_instant && !keep_open(self, span))) return;
-  const char *around = ac_task_name(span->task);
-  begin_event(self->file, is_instant ? 'I' : 'B', span, span->time_us);
-
-  finish_event(self->file, "task", around ? around : "");
+  }
+  if (span->has_ended) return;
+  open_span_t begun = {*span, next_ns(self, span->time_us)};
+  if (span->kind == AC_SPAN_CANCEL) {
+    write_event(self->file, &begun, 0, NULL);
+  } else {
+    keep_open(self, &begun);
+  }
 }
 
 /* ---- Starting and stopping ---- */
@@ -108,7 +131,9 @@ static int stop(timeline_t *self) {
   if (!self->file) return 0;
   ac_observe(self->loop, NULL, NULL);
   int64_t now_us = (ac_now_ms(self->loop) + 1) * 1000;
-  while (self->open_spans) close_span(self, *(ac_span_t **)self->open_spans, now_us, "unfinished");
+  while (self->open_spans) {
+    close_span(self, *(open_span_t **)self->open_spans, now_us, "unfinished");
+  }
   fputs("]\n", self->file);
   bool is_whole = fflush(self->file) == 0 && !ferror(self->file) && !self->has_gaps;
   self->file = NULL;

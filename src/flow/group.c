@@ -1,5 +1,6 @@
-/* A group is a fan that runs from birth. Each child is wrapped in a member, which is its place in
- * the list. The group ends when it is empty, once it has been joined or stopped. */
+/* Groups, their members and their joins. A group is a fan that runs from birth. Each child is
+ * wrapped in a member, which is its place in the list. The group ends when it is empty, once it has
+ * been joined or stopped. */
 #include <asynccancel/group.h>
 
 #include "core/watch.h"

@@ -1,5 +1,5 @@
-/* A file is read and written on the thread pool, through buffers of its own, so a cancel has
- * nothing to wait for. What the system has cached is read at once. */
+/* The transport of a file. A file is read and written on the thread pool, through buffers of its
+ * own, so a cancel has nothing to wait for. What the system has cached is read at once. */
 #include "file.h"
 
 #include "transport.h"

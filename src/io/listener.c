@@ -1,4 +1,4 @@
-/* Making a listener. */
+/* Making a listener, and the task that accepts from one. */
 #include "listener.h"
 
 #include "address.h"

@@ -91,8 +91,9 @@ ac_task_t *ac_with_shutdown(ac_task_t *task, ac_token_t *draining,
                             const ac_shutdown_options_t *options) {
   ac_loop_t *loop = ac_task_loop(task);
   ac_shutdown_options_t chosen = options ? *options : (ac_shutdown_options_t){0};
-  if (!draining && !chosen.on_signals)
+  if (!draining && !chosen.on_signals) {
     return AC_RACE(loop, ac_ready(loop, ac_error(UV_EINVAL)), task);
+  }
   supervisor_t *self = ac_alloc(loop, sizeof *self);
   if (!self) return AC_RACE(loop, ac_ready(loop, ac_error(UV_ENOMEM)), task);
   *self = (supervisor_t){.loop = loop,

@@ -96,8 +96,9 @@ static void offer(ac_channel_t *channel, size_t more) {
 }
 
 static void notice_empty(ac_channel_t *channel) {
-  if (AC__LIKELY(ac__ring_empty(&channel->until_empty)) || channel->count + channel->sender_count)
+  if (AC__LIKELY(ac__ring_empty(&channel->until_empty)) || channel->count + channel->sender_count) {
     return;
+  }
   ac__serve_all(&channel->until_empty, ac_ok(0));
 }
 
@@ -188,7 +189,8 @@ int ac_try_receive(ac_channel_t *channel, ac_result_t *item) {
   size_t count = ac_channel_count(channel);
   if (!item) return UV_EINVAL;
   offer(channel, 0);
-  if (!count || count > channel->receivers.offers) return take_item(channel, NULL, item);
+  size_t offers = channel->receivers.offers;
+  if (!count || !offers || channel->count > offers) return take_item(channel, NULL, item);
   *item = ac_error(UV_EAGAIN); /* those who wait go first */
   return UV_EAGAIN;
 }

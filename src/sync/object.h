@@ -1,5 +1,5 @@
 /* What channels, semaphores, events and I/O objects begin with: a count, and a tag that says what
- * they are, since their releases take a `void *`. */
+ * they are, since their releases take a `void *`. Also how a call on one is refused. */
 #ifndef AC_SYNC_OBJECT_H
 #define AC_SYNC_OBJECT_H
 

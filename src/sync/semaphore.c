@@ -1,5 +1,6 @@
 /* A number of permits. One that comes back goes straight to the first waiter, so permits are free
  * only while nobody waits, and a newcomer cannot jump the line. */
+#include <asynccancel/chain.h>
 #include <asynccancel/coroutine.h>
 #include <asynccancel/sync.h>
 
@@ -93,33 +94,7 @@ ac_task_t *ac_acquire(ac_semaphore_t *semaphore) {
   return ac__new_waiter(&semaphore->object, &type, sizeof(ac__waiter_t));
 }
 
-typedef struct {
-  ac_semaphore_t *semaphore;
-  ac_task_t *task; /* until it is awaited */
-} guard_t;
-
-static ac_task_t *hand_over(guard_t *guard) {
-  ac_task_t *task = guard->task;
-  guard->task = NULL;
-  return task;
-}
-
-static ac_task_t *hold_permit(ac_co_t *co, void *state) {
-  guard_t *self = state;
-  AC_BEGIN(co);
-  AC_AWAIT(co, ac_acquire(self->semaphore));
-  AC_RETURN_FROM(co, hand_over(self));
-  AC_FINALLY(co);
-  ac_semaphore_unref(self->semaphore);
-  if (self->task) {
-    ac_cancel_because(self->task, ac_cancel_reason(ac_current(co->loop)));
-    AC_RETURN_FROM(co, hand_over(self));
-  }
-  AC_END(co);
-}
-
 ac_task_t *ac_with_permit(ac_task_t *task, ac_semaphore_t *semaphore) {
   AC__REQUIRE(semaphore, AC__SEMAPHORE);
-  guard_t guard = {ac_semaphore_ref(semaphore), task};
-  return ac_coroutine(ac_task_loop(task), hold_permit, &guard, sizeof guard);
+  return ac_after(ac_acquire(semaphore), task);
 }

@@ -96,10 +96,29 @@ static void close_mailbox(void *data) {
   if (mailbox->wants_to_close) return;
   collect(mailbox, true);
   *mailbox->home = NULL;
+  mailbox->loop->closing.reopen_mailbox = NULL;
   /* With no way to wait for a handle that the program has closed, the memory must stay. */
   if (!ac__close_handle(mailbox->loop, &mailbox->own.handle, on_closed)) {
     ac_resource_closed(&mailbox->resource);
   }
+}
+
+static int open_handle(ac__mailbox_t *mailbox) {
+  int error = uv_async_init(mailbox->loop->uv, &mailbox->own.uv, on_letters);
+  if (error) return error;
+  ac__init_handle(&mailbox->own.handle, mailbox);
+  ac__keep_mailbox_alive(mailbox, 0);
+  return 0;
+}
+
+/* The program has closed every handle, and tasks may still wait for letters. The uv loop has its
+ * descriptor for this already, so it cannot fail. */
+static void reopen(ac_loop_t *loop) {
+  ac__mailbox_t *mailbox = ac__mailbox_of(loop);
+  if (!uv_is_closing(mailbox->own.handle.uv)) return;
+  uv_mutex_lock(&mailbox->lock);
+  if (open_handle(mailbox) == 0) uv_async_send(&mailbox->own.uv);
+  uv_mutex_unlock(&mailbox->lock);
 }
 
 ac__mailbox_t *ac__mailbox_of(ac_loop_t *loop) {
@@ -112,14 +131,13 @@ ac__mailbox_t *ac__mailbox_of(ac_loop_t *loop) {
     return NULL;
   }
   atomic_init(&made->refs, 1);
-  if (uv_async_init(loop->uv, &made->own.uv, on_letters) != 0) {
+  made->loop = loop;
+  if (open_handle(made) != 0) {
     ac__mailbox_unref(made);
     return NULL;
   }
-  ac__init_handle(&made->own.handle, made);
-  uv_unref(made->own.handle.uv);
   made->end = &made->first;
-  made->loop = loop;
+  loop->closing.reopen_mailbox = reopen;
   made->home = home;
   ac_resource_opened(loop, &made->resource, close_mailbox, made);
   return *home = made;

@@ -1,4 +1,5 @@
-/* A code holds an X509 error, or the library and the reason of an entry in OpenSSL's queue. */
+/* Turning OpenSSL's errors into codes, and those into words. A code holds an X509 error, or the
+ * library and the reason of an entry in OpenSSL's queue. */
 #include "error.h"
 
 #include <openssl/err.h>

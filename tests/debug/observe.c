@@ -68,11 +68,11 @@ Test(observe, a_timeline_keeps_names_as_text_and_ends_with_its_loop) {
   drain();
   fclose(file);
   cr_assert(strstr(json,
-                   "\"ts\":0,\"name\":\"\\u0022}]\\u005c\\u000a\\ufffd\xc3\xa9"
+                   "\"dur\":7000.001,\"name\":\"\\u0022}]\\u005c\\u000a\\ufffd\xc3\xa9"
                    "\\ufffd\\ufffd\\ufffd\""),
             "%s", json);
-  cr_assert(strstr(json, "\"ts\":5000,\"name\":\"cancelled: deadline\""));
-  cr_assert(strstr(json, "\"ts\":5000,\"name\":\"cleanup\""));
+  cr_assert(strstr(json, "\"ts\":5000.000,\"name\":\"cancelled: deadline\""));
+  cr_assert(strstr(json, "\"dur\":1999.999,\"name\":\"cleanup\""));
   cr_assert_str_eq(json + size - strlen("\"timed out\"}}]\n"), "\"timed out\"}}]\n");
   free(json);
 }

@@ -57,15 +57,10 @@ class CommandLines(Case):
             self.assertEqual(done.returncode, 1)
             self.assertIn("address already in use", done.stderr)
 
-    def test_the_timeline_is_json_whose_spans_nest(self):
-        open_spans, spans = {}, set()
-        for event in json.loads(self.run_to_end(EXAMPLES / "timeline").stdout):
-            if event["ph"] == "B":
-                open_spans.setdefault(event["tid"], []).append(event)
-            elif event["ph"] == "E":
-                begun = open_spans[event["tid"]].pop()
-                spans.add((begun["name"], begun["ts"], event["ts"], event["args"]["outcome"]))
-        self.assertFalse(any(open_spans.values()))
-        self.assertLessEqual({("request", 0, 900000, "timed out"), ("cache", 0, 120000, "ok"),
-                              ("database", 0, 900000, "cancelled"),
-                              ("cleanup", 750000, 900000, "ok")}, spans)
+    def test_the_timeline_is_json(self):
+        events = json.loads(self.run_to_end(EXAMPLES / "timeline").stdout)
+        spans = {(event["name"], round(event["dur"]), event["args"]["outcome"])
+                 for event in events if event["ph"] == "X"}
+        self.assertLessEqual({("request", 900000, "timed out"), ("cache", 120000, "ok"),
+                              ("database", 900000, "cancelled"),
+                              ("cleanup", 150000, "ok")}, spans)

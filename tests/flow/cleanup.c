@@ -87,3 +87,24 @@ Test(cleanup, a_cancelled_root_stops_its_tasks_in_its_own_order) {
   assert_ends(cancelled_at(10, ac_finally(writer, stop_one, logger)), AC_CANCELLED, 30);
   assert_trace("writer@30 logger@30");
 }
+
+Test(cleanup, a_task_that_waits_behind_another_outlasts_the_close_of_the_loop) {
+  ac_semaphore_t *lock = ac_semaphore_new(loop, 1);
+  ac_detach(ac_with_permit(cleaned_in(forever(), 5), lock), NULL, NULL);
+  ac_task_t *flush = ac_then(ac_sleep_ms(loop, 1), note_step, "flushed");
+  ac_detach(ac_shield(ac_with_permit(flush, lock)), NULL, NULL);
+  ac_semaphore_unref(lock);
+  settle_down();
+  begin_closing();
+  drain();
+  cr_assert_eq(strncmp(trace(), "flushed@", 8), 0, "%s", trace());
+}
+
+Test(cleanup, the_second_of_two_keeps_the_first_value_or_runs_only_its_cleanups) {
+  cr_assert_eq(number_of(ac_after(owned_after(1, "dropped"), ok_after(2, 7))), 7);
+  cr_assert_eq(error_of(ac_after(fail_after(1, UV_EPIPE), noted(forever(), "second"))), UV_EPIPE);
+  ac_task_t *never = ac_after(noted(forever(), "a"), noted(forever(), "b"));
+  ac_cancel(never);
+  assert_ends(never, AC_CANCELLED, 4);
+  assert_trace("dropped@3 second@4 a@4 b@4");
+}

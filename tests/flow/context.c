@@ -48,8 +48,9 @@ Test(context, every_step_of_a_very_long_chain_can_look) {
   enum { STEPS = 500000 };
   int seen = 0;
   ac_task_t *chain = ac_yield(loop);
-  for (int i = 0; i < STEPS; i++)
+  for (int i = 0; i < STEPS; i++) {
     chain = ac_then(i % 8 ? chain : ac_shield(chain), count_if_seen, NULL);
+  }
   number_of(ac_with_context(chain, &id_key, &seen));
   cr_assert_eq(seen, STEPS);
 }

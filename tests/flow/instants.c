@@ -41,3 +41,12 @@ Test(instants, a_tick_that_loses_a_race_is_left_for_the_next) {
     cr_assert(elapsed_ms() == 10 && tickers[0].next_ms == 20 && tickers[1].next_ms == 10 + 10 * i);
   }
 }
+
+Test(instants, on_a_late_loop_a_tick_beats_a_later_deadline) {
+  reopen_loop((ac_loop_options_t){.manual_time = true});
+  ac_ticker_t ticker = {.period_ms = 10};
+  ac_task_t *tick = ac_spawn(ac_wait_for_ms(ac_tick(loop, &ticker), 15));
+  settle_down();
+  ac_advance_ms(loop, 20);
+  cr_assert_eq(number_of(tick), 2);
+}

@@ -17,8 +17,7 @@ Test(recipes, a_fan_out_keeps_what_came_in_time) {
 static int queries_made, resets_left, refusal;
 
 /* The first replica stalls, and the second resets for a while. */
-ac_task_t *query(ac_loop_t *on, const char *replica) {
-  (void)on;
+ac_task_t *query(ac_loop_t *loop, const char *replica) {
   queries_made++;
   if (refusal) return fail_after(1, refusal);
   if (strcmp(replica, "first") == 0) return forever();
@@ -149,4 +148,65 @@ Test(network_recipes, loops_share_a_port_and_all_stop_with_idle_clients_open) {
     assert_gets(clients[i], "");
     close(clients[i]);
   }
+}
+
+static STEP(note_received) {
+  note(result->status == AC_OK ? result->ptr : "failure");
+  return ac_ready(on, ac_ok(0));
+}
+
+Test(recipes, outcomes_come_as_they_complete) {
+  ac_channel_t *outcomes = ac_channel_new(loop, AC_NO_LIMIT);
+  ac_task_t *tasks[] = {owned_after(30, "slow"), ac_wait_for_ms(forever(), 20),
+                        owned_after(10, "fast")};
+  for (int i = 0; i < 3; i++) ac_detach(reporting_to(outcomes, tasks[i]), NULL, NULL);
+  for (int i = 0; i < 3; i++) {
+    number_of(ac_catch(ac_then(ac_receive(outcomes), note_received, NULL), note_received, NULL));
+  }
+  assert_trace("fast@10 fast@10 failure@20 slow@30 slow@30"); /* each value is shown, and dropped */
+  ac_channel_unref(outcomes);
+}
+
+Test(recipes, every_failure_of_a_group_is_kept) {
+  ac_channel_t *failures = ac_channel_new(loop, AC_NO_LIMIT);
+  ac_group_t *group = ac_group_new(loop, AC_NO_LIMIT, 0);
+  add_noting_failure(group, fail_after(2, UV_EPIPE), failures);
+  add_noting_failure(group, ok_after(3, 0), failures);
+  add_noting_failure(group, fail_after(1, UV_ECONNRESET), failures);
+  assert_ends(ac_group_join(group, NULL), AC_OK, 3);
+  const int expected[] = {UV_ECONNRESET, UV_EPIPE, UV_EAGAIN};
+  for (int i = 0; i < 3; i++) {
+    ac_result_t failure;
+    ac_try_receive(failures, &failure);
+    cr_assert_eq(failure.error, expected[i]);
+  }
+  ac_channel_unref(failures);
+}
+
+static ac_task_t *fetch_once(ac_loop_t *on) {
+  (void)on;
+  return owned_after(10, ++queries_made == 1 ? "first" : "second");
+}
+
+Test(recipes, callers_share_one_flight_and_one_that_gives_up_does_not_stop_it) {
+  ac_task_t *flight = NULL;
+  ac_task_t *impatient = ac_wait_for_ms(single_flight(loop, &flight, fetch_once), 5);
+  ac_task_t *patient = ac_spawn(single_flight(loop, &flight, fetch_once));
+  assert_ends(impatient, AC_TIMEOUT, 5);
+  ac_result_t value = ac_run(patient);
+  assert_ends(single_flight(loop, &flight, fetch_once), AC_OK, 20);
+  cr_assert_str_eq(value.ptr, "first");
+  ac_result_clear(&value);
+  ac_unref(flight);
+  assert_trace("first@20 second@20");
+}
+
+Test(recipes, a_rate_limit_lets_one_through_for_each_tick_and_a_cancel_wastes_none) {
+  limiter_t limiter = {ac_semaphore_new(loop, 1), {.period_ms = 10}};
+  ac_task_t *callers[4];
+  for (int i = 0; i < 4; i++) callers[i] = ac_then(wait_for_turn(loop, &limiter), note_step, "go");
+  callers[1] = ac_wait_for_ms(callers[1], 15);
+  assert_ends(ac_gather(loop, callers, 4, AC_RETURN_EXCEPTIONS), AC_OK, 30);
+  assert_trace("go@10 go@20 go@30");
+  ac_semaphore_unref(limiter.line);
 }

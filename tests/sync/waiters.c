@@ -60,8 +60,9 @@ Test(semaphore, one_with_no_permits_waits_until_some_are_added) {
   cr_assert_eq(ac_try_acquire(permits).error, UV_EAGAIN);
   at_ms(5, add_two, permits);
   ac_task_t *users[3];
-  for (int i = 0; i < 3; i++)
+  for (int i = 0; i < 3; i++) {
     users[i] = ac_with_permit(noted(ac_sleep_ms(loop, 10), "used"), permits);
+  }
   assert_ends(ac_gather(loop, users, 3, 0), AC_OK, 25);
   assert_trace("used@15 used@15 used@25");
   ac_result_t permit = ac_try_acquire(permits);
@@ -355,8 +356,9 @@ Test(condition, what_a_waiter_tested_is_still_true_in_its_step) {
   stock = 1;
   ac_task_t *buyers[4];
   char *names[] = {"a", "b", "c", "d"};
-  for (int i = 0; i < 4; i++)
+  for (int i = 0; i < 4; i++) {
     buyers[i] = ac_then(ac_condition_wait(condition, is_in_stock, NULL), buy, names[i]);
+  }
   buyers[1] = ac_wait_for_ms(buyers[1], 5);
   assert_ends(ac_gather(loop, buyers, 4, AC_RETURN_EXCEPTIONS), AC_OK, 20);
   assert_trace("a@0 c@10 d@20");

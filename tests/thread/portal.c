@@ -128,3 +128,19 @@ Test(portal, it_keeps_its_loop_alive_until_it_is_released) {
   drain();
   cr_assert_not(uv_loop_alive(&uv));
 }
+
+static void close_handle(uv_handle_t *handle, void *data) {
+  (void)data;
+  if (!uv_is_closing(handle)) uv_close(handle, NULL);
+}
+
+Test(portal, a_trip_ends_although_the_program_has_closed_every_handle) {
+  ac_result_t outcome = ac_ok(0);
+  ac_detach(ac_run_on(loop, portal, wait_there, NULL), keep_result, &outcome);
+  run_until_waits(1);
+  uv_walk(&uv, close_handle, NULL);
+  begin_closing();
+  close_far(NULL);
+  drain();
+  cr_assert(loop_closed && outcome.status != AC_OK);
+}

@@ -1,4 +1,5 @@
-/* The system calls that move a descriptor's bytes. None blocks, and none raises SIGPIPE. */
+/* The system calls that move bytes: of streams, datagrams and cached files. None blocks, and none
+ * raises SIGPIPE. */
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for preadv2 */
 #include <errno.h>
 #include <fcntl.h>
