@@ -3,9 +3,12 @@
 #include <asynccancel/debug.h>
 #include <stdlib.h>
 
+#include <string.h>
+
 #include "core/report.h"
 
 enum { DEFAULT_MAX_WAITS = 1000, DEFAULT_PATIENCE_MS = 5000, WAITS_AFTER_CANCEL = 10000 };
+enum { NAME_IN_MESSAGE = 95 };
 
 /* On the heap, since a run that fails may have to be left behind. */
 typedef struct {
@@ -36,6 +39,12 @@ static void on_report(const ac_report_t *report, void *data) {
   if (report->kind != AC_REPORT_ABSORBED || !run->cancelled) return;
   run->absorbed = true;
   snprintf(run->absorber, sizeof run->absorber, "%s", report->task);
+}
+
+/* A message has room for two names, so a long path loses its beginning. */
+static const char *end_of(const char *name) {
+  size_t length = strlen(name);
+  return length > NAME_IN_MESSAGE ? name + length - NAME_IN_MESSAGE : name;
 }
 
 static void on_wait(ac_task_t *leaf, void *data) {
@@ -105,9 +114,10 @@ static void run_task(run_t *run, unsigned patience_ms, char *fault, size_t size)
     ended = run_until(run, &run->ended, patience_ms);
   }
   if (run->absorbed) {
-    snprintf(fault, size, "swallowed the cancel in %s", run->absorber);
+    snprintf(fault, size, "swallowed the cancel in %.*s", NAME_IN_MESSAGE, end_of(run->absorber));
   } else if (!ended) {
-    snprintf(fault, size, "hung in %s", run->waits ? run->last_wait : "no wait");
+    snprintf(fault, size, "hung in %.*s", NAME_IN_MESSAGE,
+             run->waits ? end_of(run->last_wait) : "no wait");
   }
   if (!ended) {
     ac_abort(run->task);
@@ -135,7 +145,8 @@ static void say_when(const run_t *run, char *when, size_t size) {
   if (!run->cancel_at) {
     snprintf(when, size, "cancelled before its first step");
   } else if (*run->wait) {
-    snprintf(when, size, "cancelled at wait %u (%s)", run->cancel_at, run->wait);
+    snprintf(when, size, "cancelled at wait %u (%.*s)", run->cancel_at, NAME_IN_MESSAGE,
+             end_of(run->wait));
   } else {
     snprintf(when, size, run->cancelled ? "cancelled after its last wait" : "not cancelled");
   }
@@ -144,8 +155,8 @@ static void say_when(const run_t *run, char *when, size_t size) {
 /* Consumes `run`. Returns false, with a message, if it was not clean. */
 static bool check_run(run_t *run, const ac_sweep_options_t *options, void *data,
                       ac_sweep_result_t *found) {
-  char fault[AC__NAME_SIZE + 32] = "";
-  char when[AC__NAME_SIZE + 48];
+  char fault[NAME_IN_MESSAGE + 32] = "";
+  char when[NAME_IN_MESSAGE + 48];
   run_task(run, options->patience_ms, fault, sizeof fault);
   say_when(run, when, sizeof when);
   if (*run->wait) found->waits = run->cancel_at;

@@ -1,5 +1,6 @@
 /* Asking the kernel what it still holds of a descriptor's writes: to tell a slow peer from an idle
  * one, and to know when a close need linger no more. */
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for tcp_info, on musl */
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 

@@ -1,7 +1,8 @@
 /* Copying inside the kernel, on Linux: sendfile from a file that is cached, and splice from a
  * socket. A loop has one pipe for that, which is empty between calls and is closed when it is not
  * in use. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for splice */
+#define _GNU_SOURCE          /* NOLINT(bugprone-reserved-identifier): for splice */
+#define _FILE_OFFSET_BITS 64 /* NOLINT(bugprone-reserved-identifier) */
 #include "descriptor.h"
 
 #ifndef __linux__
@@ -137,7 +138,7 @@ static bool is_cached(int file, int64_t offset, size_t size) {
 
 static size_t send_file(ac__descriptor_t *to, int file, size_t most) {
   uv_fs_t status;
-  int64_t offset = lseek64(file, 0, SEEK_CUR);
+  int64_t offset = lseek(file, 0, SEEK_CUR);
   if (offset < 0 || uv_fs_fstat(NULL, &status, file, NULL) != 0 ||
       (uint64_t)offset >= status.statbuf.st_size) {
     return 0;
@@ -146,7 +147,7 @@ static size_t send_file(ac__descriptor_t *to, int file, size_t most) {
   if (!is_cached(file, offset, size)) return 0;
   sigset_t before;
   ac__block_sigpipe(&before);
-  size_t sent = note_sent(to, sendfile64(to->watch.fd, file, NULL, size), size, &before);
+  size_t sent = note_sent(to, sendfile(to->watch.fd, file, NULL, size), size, &before);
   if (sent < size && sent) ac__stream_of(to)->blocked = true;
   return sent;
 }
