@@ -2,7 +2,6 @@
  * is still out once that loop has closed. */
 #include <asynccancel/debug.h>
 #include <stdlib.h>
-
 #include <string.h>
 
 #include "core/report.h"

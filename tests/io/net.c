@@ -231,10 +231,10 @@ Test(net, of_several_failures_a_refusal_tells_most) {
   ac_listener_t *listener = listen_on_loopback();
   int port = ac_io_port(listener);
   number_of(ac_io_close(listener));
-  /* A link-local address with no zone fails in the call, and sends nothing. */
-  cr_assert_neq(error_of(ac_tcp_connect(loop, "fe80::1", port)), UV_ECONNREFUSED);
-  cr_assert_eq(error_of(ac_tcp_connect(loop, "fe80::1+127.0.0.1", port)), UV_ECONNREFUSED);
-  cr_assert_eq(error_of(ac_tcp_connect(loop, "127.0.0.1+fe80::1", port)), UV_ECONNREFUSED);
+  /* Loopback has no route to a link-local address, so that fails in the call. */
+  cr_assert_neq(error_of(ac_tcp_connect(loop, "fe80::1%lo", port)), UV_ECONNREFUSED);
+  cr_assert_eq(error_of(ac_tcp_connect(loop, "fe80::1%lo+127.0.0.1", port)), UV_ECONNREFUSED);
+  cr_assert_eq(error_of(ac_tcp_connect(loop, "127.0.0.1+fe80::1%lo", port)), UV_ECONNREFUSED);
 }
 
 Test(net, a_zone_is_a_number_or_a_name_that_exists) {
