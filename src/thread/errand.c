@@ -44,11 +44,13 @@ static void give_thread(ac__errand_t *errand) {
   ac__ring_append(&errand->lane->running, &errand->link);
 }
 
+/* The errand may be freed as soon as the last has been told. */
 static void tell_followers(ac__errand_t *errand) {
-  while (!ac__ring_empty(&errand->followers)) {
+  for (bool has_more = true; has_more;) {
     ac__follower_t *follower = AC__CONTAINER(errand->followers.next, ac__follower_t, link);
     ac__ring_remove(&follower->link);
     follower->link.next = NULL;
+    has_more = !ac__ring_empty(&errand->followers);
     ac__post(follower->mailbox, &follower->letter); /* its task is live, so its loop is open */
   }
 }
@@ -70,8 +72,10 @@ static void run_errands(void *first) {
     ac__ring_remove(&errand->link);
     /* If it has followers, one of them frees it: before their loop has closed, and not after. */
     bool is_followed = !ac__ring_empty(&errand->followers);
-    if (is_followed) atomic_fetch_sub(&errand->refs, 1);
-    tell_followers(errand);
+    if (is_followed) {
+      atomic_fetch_sub(&errand->refs, 1);
+      tell_followers(errand);
+    }
     next = ac__ring_empty(&lane->queued) ? NULL : errand_at(lane->queued.next);
     if (next) {
       ac__ring_remove(&next->link);

@@ -233,7 +233,7 @@ Test(net, of_several_failures_a_refusal_tells_most) {
   number_of(ac_io_close(listener));
   /* Loopback has no route to a link-local address, so that fails in the call. */
   cr_assert_neq(error_of(ac_tcp_connect(loop, "fe80::1%lo", port)), UV_ECONNREFUSED);
-  cr_assert_eq(error_of(ac_tcp_connect(loop, "fe80::1%lo+127.0.0.1", port)), UV_ECONNREFUSED);
+  cr_assert_eq(error_of(ac_tcp_connect(loop, "+fe80::1%lo+127.0.0.1", port)), UV_ECONNREFUSED);
   cr_assert_eq(error_of(ac_tcp_connect(loop, "127.0.0.1+fe80::1%lo", port)), UV_ECONNREFUSED);
 }
 

@@ -1,5 +1,5 @@
-/* Trips between two threads, and settles from a third, racing cancels and the close of either loop.
- * A plain program, since TSan and Criterion do not mix. */
+/* Trips between two threads, settles from a third, and blocking jobs, racing cancels and the close
+ * of either loop. A plain program, since TSan and Criterion do not mix. */
 #include <asynccancel.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -56,6 +56,13 @@ static void abandon_call(ac_task_t *promise, void *data) {
   ac_abandon(promise);
 }
 
+static atomic_int jobs_released;
+
+static ac_result_t job(const ac_work_t *running, void *data) {
+  (void)running, (void)data;
+  return new_value();
+}
+
 static void check_outcome(ac_result_t *result, void *data) {
   (void)data;
   REQUIRE(result->status != AC_ERROR || result->error == UV_ESHUTDOWN);
@@ -87,7 +94,9 @@ static void run_round(int round) {
   ac_portal_release(portal);
   has_caller = false;
   ac_detach(ac_promise(near.loop, &call, NULL), check_outcome, NULL);
+  ac_detach(ac_blocking(near.loop, job, &jobs_released, count), check_outcome, NULL);
   run_and_close(&near);
+  while (jobs_released <= round) uv_sleep(0); /* one that was left behind */
   uv_thread_join(&thread);
   if (has_caller) uv_thread_join(&caller);
   REQUIRE(uv_loop_close(&near.uv) == 0 && uv_loop_close(&far.uv) == 0);
@@ -98,7 +107,7 @@ int main(void) {
   for (int round = 0; round < ROUNDS; round++) run_round(round);
   printf("%d succeeded, %d met a closed loop, %d were cancelled and %d timed out\n", ended[AC_OK],
          ended[AC_ERROR], ended[AC_CANCELLED], ended[AC_TIMEOUT]);
-  REQUIRE(ended[0] + ended[1] + ended[2] + ended[3] == ROUNDS * (TRIPS + 1));
+  REQUIRE(ended[0] + ended[1] + ended[2] + ended[3] == ROUNDS * (TRIPS + 2));
   REQUIRE(ended[AC_OK] >= ROUNDS && ended[AC_CANCELLED] > 0);
   return 0;
 }
