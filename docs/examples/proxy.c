@@ -19,8 +19,10 @@ static ac_task_t *shrug(ac_loop_t *loop, ac_result_t *failure, void *data) {
 }
 
 static ac_task_t *relay(ac_loop_t *loop, ac_result_t *upstream, void *client) {
-  return ac_catch(ac_wait_for_idle_ms(ac_relay(client, upstream->ptr), settings.idle_ms), shrug,
-                  NULL);
+  ac_task_t *both_ways = ac_relay(client, upstream->ptr);
+  ac_result_clear(
+      upstream); /* the relay has its own reference, and an idle connection is smaller */
+  return ac_catch(ac_wait_for_idle_ms(both_ways, settings.idle_ms), shrug, NULL);
 }
 
 static ac_task_t *forward(ac_loop_t *loop, ac_stream_t *client) {

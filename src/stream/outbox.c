@@ -35,7 +35,7 @@ static int note_outcome(ac_stream_t *stream, int error) {
   stream->had_backlog |= stream->blocked;
   if (!error || stream->blocked) return error;
   stream->write_error = error;
-  if (error == UV_ECONNRESET || error == UV_ETIMEDOUT) stream->stolen_error = error;
+  if (error == UV_ECONNRESET || error == UV_ETIMEDOUT) stream->stolen_error = (int16_t)error;
   if (stream->outbox && !stream->told_of_read_error) stream->io.close_error = error;
   stream->torn |= stream->outbox != NULL;
   ac__box_clear(&stream->outbox);

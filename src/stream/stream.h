@@ -43,8 +43,9 @@ struct ac_stream {
   const ac__reader_type_t *reader_type;
   ac__box_t *inbox; /* NULL if it is empty */
   ac__link_t *hang_up_waiters;
-  int read_error;   /* UV_EOF too */
-  int stolen_error; /* a socket tells of a reset once, and a write may be the one to hear */
+  int read_error;       /* UV_EOF too */
+  int16_t stolen_error; /* a socket tells of a reset once, and a write may be the one to hear */
+  uint8_t read_doublings, outbox_doublings; /* how large recent reads and outboxes were */
 
   /* outbox.c and write.c */
   ac__box_t *outbox;    /* NULL if it is empty */
@@ -61,8 +62,7 @@ struct ac_stream {
   uint32_t torn_bytes; /* so many of the last that were written are worth nothing to the peer */
   int write_error;
 
-  uint8_t read_doublings, outbox_doublings; /* how large recent reads and outboxes were */
-  uint8_t watched;                          /* the events that the transport was last told of */
+  uint8_t watched; /* the events that the transport was last told of */
   bool is_native : 1;
   bool keeps_input : 1; /* closing does not discard it: others may read it, or it has no peer */
   bool starved : 1;     /* the last read found nothing */

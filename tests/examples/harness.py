@@ -14,7 +14,7 @@ import unittest
 from pathlib import Path
 
 EXAMPLES = Path(os.environ["BUILD"], "docs", "examples")
-SANITIZED = b"__asan_init" in (EXAMPLES / "proxy").read_bytes()
+SANITIZED = b"__asan_report_load" in (EXAMPLES / "proxy").read_bytes()
 PATIENCE = 60
 LOOPBACK = "127.0.0.1"
 
