@@ -126,6 +126,7 @@ struct ac_task {
           uint32_t tally; /* for a kind's checks in debug mode */
         };
         int64_t (*quiet_ms)(void *data); /* a promise's, while it waits: see ac_on_idle() */
+        uint64_t idle_ticks;             /* an idle deadline's */
       };
     };
     struct {

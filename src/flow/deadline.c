@@ -128,11 +128,6 @@ int64_t ac_time_left_ms(const ac_task_t *task) {
 
 /* ---- Idle deadlines ---- */
 
-typedef struct {
-  ac_task_t task;
-  uint64_t ticks;
-} idle_t;
-
 /* How long ago the promises inside `root` last made progress that they did not tell of. */
 static uint64_t quiet_ticks(const ac_task_t *root) {
   int64_t least = AC_FOREVER;
@@ -150,8 +145,8 @@ static uint64_t quiet_ticks(const ac_task_t *root) {
 
 static void expire_idle(ac_loop_t *loop, ac_task_t *task) {
   uint64_t quiet = quiet_ticks(task);
-  if (quiet < ((idle_t *)task)->ticks) {
-    ac__arm(loop, task, ((idle_t *)task)->ticks - quiet);
+  if (quiet < task->idle_ticks) {
+    ac__arm(loop, task, task->idle_ticks - quiet);
   } else {
     expire_deadline(loop, task);
   }
@@ -163,11 +158,11 @@ static const ac__kind_t idle_kind = {.name = "wait_for_idle",
                                      .passes_on = passes_on};
 
 ac_task_t *ac_wait_for_idle_ms(ac_task_t *task, int64_t ms) {
-  idle_t *idle = (idle_t *)ac__wrap(task, &idle_kind, sizeof *idle);
+  ac_task_t *idle = ac__wrap(task, &idle_kind, sizeof *idle);
   if (!idle) return ac__refuse(task, AC__NO_MEMORY);
-  idle->task.timer.when = idle->ticks = ac__ticks_of_ms(ms);
-  ac__loop_of(&idle->task)->clock.has_idle_deadlines = true;
-  return &idle->task;
+  idle->timer.when = idle->idle_ticks = ac__ticks_of_ms(ms);
+  ac__loop_of(idle)->clock.has_idle_deadlines = true;
+  return idle;
 }
 
 void ac_progress(ac_task_t *task) {
@@ -175,7 +170,7 @@ void ac_progress(ac_task_t *task) {
   for (; loop && loop->clock.has_idle_deadlines && task; task = task->awaiter) {
     if (!(task->flags & AC__ARMED) || task->kind != &idle_kind) continue;
     ac__disarm(loop, task);
-    ac__arm(loop, task, ((idle_t *)task)->ticks);
+    ac__arm(loop, task, task->idle_ticks);
     if (!loop->awake) ac__wake_loop(loop);
   }
 }
