@@ -36,6 +36,7 @@ static COROUTINE(loops) {
   AC_AWAIT(co, owned_after(1, "outer"));
   while (++*rounds <= 2) {
     AC_AWAIT(co, ac_then(ac_call(loop, note_step, "top"), sleep_step, NUMBER(1)));
+    note("on");
     AC_AWAIT(co, owned_after(1, "a"));
     AC_AWAIT(co, owned_after(1, "b"));
     AC_AWAIT(co, owned_after(1, "last"));
@@ -45,7 +46,7 @@ static COROUTINE(loops) {
 
 Test(kept, a_jump_back_drops_newest_first_but_the_last_value_outlasts_the_next_await) {
   number_of(ac_coroutine(loop, loops, NULL, sizeof(int)));
-  assert_trace("top@1 b@5 a@5 top@5 last@6 last@9 b@9 a@9 outer@9");
+  assert_trace("top@1 on@2 b@5 a@5 top@5 last@6 on@6 last@9 b@9 a@9 outer@9");
 }
 
 static COROUTINE(drops_one_and_returns_another) {
