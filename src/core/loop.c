@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "clock.h"
 #include "driver.h"
 #include "task.h"
 
@@ -31,7 +32,7 @@ int ac_loop_new(uv_loop_t *uv, const ac_loop_options_t *options, ac_loop_t **loo
   made->uv = uv;
   made->options = chosen;
   made->promise_flags = chosen.debug ? 0 : AC__EXPECTS_SETTLE;
-  made->random = chosen.virtual_time || chosen.manual_time ? 0 : uv_hrtime() ^ (uintptr_t)made;
+  made->random = ac__is_on_test_clock(made) ? 0 : uv_hrtime() ^ (uintptr_t)made;
   made->hurry_at = AC__NEVER;
   ac__queue_init(&made->ready);
   ac__queue_init(&made->busy);

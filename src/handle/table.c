@@ -3,7 +3,7 @@
  * their owners, so a server that wraps none never takes the lock. */
 #include <stdlib.h>
 
-#include "base/fatal.h"
+#include "base/lock.h"
 #include "handle.h"
 
 enum { FIRST_BUCKETS = 64 };
@@ -11,17 +11,6 @@ enum { FIRST_BUCKETS = 64 };
 static ac__handle_t *first_buckets[FIRST_BUCKETS];
 static ac__handle_t **buckets = first_buckets;
 static size_t bucket_count = FIRST_BUCKETS, handle_count;
-static uv_mutex_t mutex;
-
-static void make_mutex(void) {
-  if (uv_mutex_init(&mutex) != 0) ac__fatal("cannot make ", "a mutex");
-}
-
-static void lock(void) {
-  static uv_once_t once = UV_ONCE_INIT;
-  uv_once(&once, make_mutex);
-  uv_mutex_lock(&mutex);
-}
 
 /* Where `uv` is, or would go. */
 static ac__handle_t **place_of(const void *uv) {
@@ -48,7 +37,7 @@ static void move_to(ac__handle_t **empty, size_t count) {
 }
 
 static bool list(ac__handle_t *handle) {
-  lock();
+  ac__lock(AC__HANDLE_TABLE);
   handle->is_listed = !*place_of(handle->uv);
   if (handle->is_listed) {
     insert(handle);
@@ -56,7 +45,7 @@ static bool list(ac__handle_t *handle) {
     void *larger = ++handle_count > bucket_count ? calloc(4 * bucket_count, sizeof(void *)) : NULL;
     if (larger) move_to(larger, 4 * bucket_count);
   }
-  uv_mutex_unlock(&mutex);
+  ac__unlock(AC__HANDLE_TABLE);
   return handle->is_listed;
 }
 
@@ -73,15 +62,15 @@ int ac__wrap_handle(ac__handle_t *handle, void *owner, uv_handle_t *uv, uv_close
 void ac__unlist_handle(ac__handle_t *handle) {
   if (!handle->is_listed) return;
   handle->is_listed = false;
-  lock();
+  ac__lock(AC__HANDLE_TABLE);
   *place_of(handle->uv) = handle->next;
   if (!--handle_count && buckets != first_buckets) move_to(first_buckets, FIRST_BUCKETS);
-  uv_mutex_unlock(&mutex);
+  ac__unlock(AC__HANDLE_TABLE);
 }
 
 ac__handle_t *ac__find_wrapped(const void *uv) {
-  lock();
+  ac__lock(AC__HANDLE_TABLE);
   ac__handle_t *handle = *place_of(uv);
-  uv_mutex_unlock(&mutex);
+  ac__unlock(AC__HANDLE_TABLE);
   return handle;
 }

@@ -4,21 +4,10 @@
 
 #include <asynccancel/task.h>
 
-#include "base/fatal.h"
+#include "base/compiler.h"
+#include "base/lock.h"
 
 enum { MAX_THREADS = 64 }; /* in each lane */
-
-static uv_mutex_t mutex;
-
-static void make_mutex(void) {
-  if (uv_mutex_init(&mutex) != 0) ac__fatal("cannot make ", "a mutex");
-}
-
-static void lock(void) {
-  static uv_once_t once = UV_ONCE_INIT;
-  uv_once(&once, make_mutex);
-  uv_mutex_lock(&mutex);
-}
 
 static ac__errand_t *errand_at(const ac__ring_t *link) {
   return AC__CONTAINER(link, ac__errand_t, link);
@@ -68,7 +57,7 @@ static void run_errands(void *first) {
   for (ac__errand_t *errand = first, *next = NULL; errand; errand = next) {
     ac__lane_t *lane = errand->lane;
     lane->run(errand);
-    lock();
+    ac__lock(AC__ERRANDS);
     ac__ring_remove(&errand->link);
     /* If it has followers, one of them frees it: before their loop has closed, and not after. */
     bool is_followed = !ac__ring_empty(&errand->followers);
@@ -83,7 +72,7 @@ static void run_errands(void *first) {
     } else {
       lane->threads--;
     }
-    uv_mutex_unlock(&mutex);
+    ac__unlock(AC__ERRANDS);
     if (!is_followed) unref(errand);
   }
 }
@@ -133,7 +122,7 @@ void ac__follow_errand(ac_task_t *promise, void *data) {
     return;
   }
   ac__expect_letter(follower->mailbox, +1);
-  lock();
+  ac__lock(AC__ERRANDS);
   if (!lane->running.next) {
     ac__ring_init(&lane->running);
     ac__ring_init(&lane->queued);
@@ -146,7 +135,7 @@ void ac__follow_errand(ac_task_t *promise, void *data) {
   }
   int error = equal ? 0 : begin(own);
   if (!error) ac__ring_append(&follower->errand->followers, &follower->link);
-  uv_mutex_unlock(&mutex);
+  ac__unlock(AC__ERRANDS);
   if (equal) unref(own);
   if (error) settle(follower, ac_error(error));
 }
@@ -155,14 +144,14 @@ void ac__leave_errand(ac_task_t *promise, void *data) {
   (void)promise;
   ac__follower_t *follower = data;
   ac__errand_t *errand = follower->errand;
-  lock();
+  ac__lock(AC__ERRANDS);
   bool was_following = follower->link.next;
   if (was_following) ac__ring_remove(&follower->link);
   if (was_following && ac__ring_empty(&errand->followers)) {
     atomic_store(&errand->job.cancelled, true);
     if (!errand->has_thread) ac__ring_remove(&errand->link);
   }
-  uv_mutex_unlock(&mutex);
+  ac__unlock(AC__ERRANDS);
   if (was_following) {
     settle(follower, ac_cancelled());
   } else {

@@ -17,7 +17,7 @@ struct ac__mailbox {
 
   ac_loop_t *loop;
   ac__mailbox_t **home;
-  size_t reasons_to_live, expected;
+  size_t reasons_to_live;
   bool wants_to_close;
   ac_resource_t resource;
   AC__OWN_HANDLE(uv_async_t) own;
@@ -79,7 +79,6 @@ void ac__keep_mailbox_alive(ac__mailbox_t *mailbox, int change) {
 }
 
 void ac__expect_letter(ac__mailbox_t *mailbox, int change) {
-  mailbox->expected += (size_t)change;
   mailbox->loop->clock.holds += (size_t)change;
   ac__keep_mailbox_alive(mailbox, change);
 }
@@ -92,7 +91,7 @@ static void on_closed(void *data) {
 
 static void close_mailbox(void *data) {
   ac__mailbox_t *mailbox = data;
-  mailbox->wants_to_close = mailbox->expected; /* by a promise that was abandoned */
+  mailbox->wants_to_close = mailbox->loop->clock.holds; /* an abandoned promise expects a letter */
   if (mailbox->wants_to_close) return;
   collect(mailbox, true);
   *mailbox->home = NULL;
