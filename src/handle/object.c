@@ -29,6 +29,12 @@ void ac__io_open(ac__io_t *io) {
   ac_resource_opened(io->object.loop, &io->resource, ac_io_stop, io);
 }
 
+void ac__io_closed(ac__io_t *io) {
+  if (io->is_counted) --*open_count(io->object.loop);
+  io->is_counted = false;
+  ac_resource_closed(&io->resource);
+}
+
 void ac__io_add_handle(ac__io_t *io, ac__handle_t *handle) {
   ac__init_handle(handle, io);
   uv_unref(handle->uv);
@@ -38,9 +44,7 @@ void ac__io_add_handle(ac__io_t *io, ac__handle_t *handle) {
 
 static void free_if_unused(ac__io_t *io) {
   if (io->open_parts || io->in_background) return;
-  if (io->is_counted) --*open_count(io->object.loop);
-  io->is_counted = false;
-  ac_resource_closed(&io->resource);
+  ac__io_closed(io);
   if (io->object.refs) return;
   if (io->type->destroy) io->type->destroy(io);
   ac__free_object(&io->object);

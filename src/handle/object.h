@@ -50,6 +50,9 @@ void *ac__io_new(ac_loop_t *loop, const ac__io_type_t *type, size_t size);
 /* From here on it closes with the loop. */
 void ac__io_open(ac__io_t *io);
 
+/* Undoes that. Harmless if it has been undone. */
+void ac__io_closed(ac__io_t *io);
+
 /* Ends a constructor: sets `*pointer` to the object, or releases that if there is an error, which
  * it returns. */
 int ac__io_hand_out(void *object, int error, void *pointer);

@@ -210,7 +210,7 @@ void *ac__native_new(ac_loop_t *loop, const ac__native_t *native, size_t size) {
 }
 
 void ac__abandon_stream(ac_stream_t *stream) {
-  ac_resource_closed(&stream->io.resource);
+  ac__io_closed(&stream->io);
   ac_free(stream);
 }
 

@@ -1,6 +1,7 @@
 #include <string.h>
+#include <unistd.h>
 
-#include "support/parts.h"
+#include "support/sockets.h"
 
 SUITE(observe);
 
@@ -35,6 +36,16 @@ Test(observe, counters_show_memory_objects_and_lateness) {
     number_of(sleep);
   }
   cr_assert(ac_counters(loop).late_us == 2000 && ac_counters(loop).most_late_us == 7000);
+}
+
+Test(observe, a_stream_that_could_not_be_made_is_not_counted) {
+  int peer = -1;
+  ac_stream_t *stream = paired_stream(&peer);
+  ac_stream_t *second = NULL;
+  cr_assert_eq(ac_stream_wrap(loop, (uv_stream_t *)ac_io_handle(stream), NULL, &second), UV_EBUSY);
+  cr_assert_eq(ac_io_count(loop), 1);
+  ac_io_unref(stream);
+  close(peer);
 }
 
 static void note_span(const ac_span_t *span, void *data) {
