@@ -21,19 +21,6 @@ static void check(int error) {
   exit(1);
 }
 
-static void free_pipe(uv_handle_t *pipe) {
-  free(pipe);
-}
-
-static ac_stream_t *stream_on(ac_loop_t *loop, uv_os_sock_t socket) {
-  ac_stream_t *stream = NULL;
-  uv_pipe_t *pipe = malloc(sizeof *pipe);
-  check(pipe ? uv_pipe_init(ac_loop_uv(loop), pipe, 0) : UV_ENOMEM);
-  check(uv_pipe_open(pipe, socket));
-  check(ac_stream_wrap(loop, (uv_stream_t *)pipe, free_pipe, &stream));
-  return stream;
-}
-
 typedef struct {
   ac_stream_t *stream;
   int left;
@@ -54,11 +41,11 @@ static ac_task_t *run_device(ac_co_t *co, void *state) {
 }
 
 ac_stream_t *connect_device(ac_loop_t *loop, int count, int64_t period_ms) {
-  uv_os_sock_t ends[2];
-  check(uv_socketpair(SOCK_STREAM, 0, ends, 0, 0));
-  device_t device = {stream_on(loop, ends[0]), count, period_ms};
+  ac_stream_t *ends[2];
+  check(ac_stream_pair(loop, ends));
+  device_t device = {ends[0], count, period_ms};
   ac_detach(ac_coroutine(loop, run_device, &device, sizeof device), NULL, NULL);
-  return stream_on(loop, ends[1]);
+  return ends[1];
 }
 
 int run_pattern(const char *title, ac_task_t *(*make)(ac_loop_t *loop), ac_status_t expected) {

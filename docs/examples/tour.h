@@ -1,10 +1,10 @@
-/* What the programs of the tour share: a loop, a socket pair, and a timeline. */
+/* What the programs of the tour share: a loop, a device, and a timeline. */
 #ifndef TOUR_H
 #define TOUR_H
 
 #include <asynccancel.h>
 
-/* One end of a socket pair as a stream. The device at the other end sends `count` readings, one
+/* A stream to a device that sends `count` readings, one
  * every `period_ms`, and then stays connected and silent. */
 ac_stream_t *connect_device(ac_loop_t *loop, int count, int64_t period_ms);
 

@@ -44,6 +44,12 @@
 #define AC_API __attribute__((visibility("default")))
 #endif
 
+#ifdef _WIN32 /* where every file would define an exported one */
+#define AC_INLINE static inline
+#else
+#define AC_INLINE AC_API inline
+#endif
+
 #ifdef __GNUC__
 #define AC_MUST_USE __attribute__((warn_unused_result))
 #else

@@ -114,8 +114,8 @@ AC_API AC_MUST_USE ac_task_t *ac_signal_wait(ac_signal_t *catcher);
 typedef struct ac_poll ac_poll_t;
 
 /**
- * Watches a socket or a pipe, and makes it non-blocking. Make one for each descriptor, and close
- * or stop it before the descriptor. Returns 0 or a libuv code.
+ * Watches a socket or, on Unix, a pipe, and makes it non-blocking. Make one for each descriptor,
+ * and close or stop it before the descriptor. Returns 0 or a libuv code.
  */
 AC_API int ac_poll_open(ac_loop_t *loop, uv_os_sock_t descriptor, ac_poll_t **poll);
 

@@ -59,7 +59,7 @@ AC_API void ac_settle_fields(ac_task_t *promise, ac_status_t status, int error, 
  * @param promise  Borrowed.
  * @param result   Consumed.
  */
-AC_API inline void ac_settle(ac_task_t *promise, ac_result_t result) {
+AC_INLINE void ac_settle(ac_task_t *promise, ac_result_t result) {
   ac_settle_fields(promise, result.status, result.error, result.num, result.drop, result.loan);
 }
 

@@ -45,13 +45,13 @@ typedef struct {
 AC_API void ac_outcomes_free(void *outcomes);
 
 /** Success, with a number. */
-AC_API inline ac_result_t ac_ok(int64_t num) {
+AC_INLINE ac_result_t ac_ok(int64_t num) {
   ac_result_t result = {AC_OK, 0, {num}, NULL, 0};
   return result;
 }
 
 /** Success, with a pointer. The result owns `ptr` unless `drop` is NULL. */
-AC_API inline ac_result_t ac_ok_ptr(void *ptr, ac_cleanup_cb drop) {
+AC_INLINE ac_result_t ac_ok_ptr(void *ptr, ac_cleanup_cb drop) {
   ac_result_t result = {AC_OK, 0, {0}, drop, 0};
   result.ptr = ptr;
 #ifdef __clang_analyzer__ /* which would lose sight of it in `num`, and report a leak */
@@ -62,13 +62,13 @@ AC_API inline ac_result_t ac_ok_ptr(void *ptr, ac_cleanup_cb drop) {
 }
 
 /** Failure, with a libuv code (negative) or one of the program's own (positive). */
-AC_API inline ac_result_t ac_error(int error) {
+AC_INLINE ac_result_t ac_error(int error) {
   ac_result_t result = {AC_ERROR, error, {0}, NULL, 0};
   return result;
 }
 
 /** The outcome of work that was stopped. */
-AC_API inline ac_result_t ac_cancelled(void) {
+AC_INLINE ac_result_t ac_cancelled(void) {
   ac_result_t result = {AC_CANCELLED, UV_ECANCELED, {0}, NULL, 0};
   return result;
 }

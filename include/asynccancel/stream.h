@@ -115,7 +115,10 @@ AC_API AC_MUST_USE ac_task_t *ac_read_until_or_end(ac_stream_t *stream, void *bu
 AC_API AC_MUST_USE ac_task_t *ac_skip_until(ac_stream_t *stream, const void *delimiter,
                                             size_t delimiter_size);
 
-/** Waits until a byte or the end has come, and takes nothing. It counts as the one read. */
+/**
+ * Waits until a byte or the end has come, and takes nothing. `num` is how many bytes wait in the
+ * inbox: 0 at the end. It counts as the one read.
+ */
 AC_API AC_MUST_USE ac_task_t *ac_readable(ac_stream_t *stream);
 
 /**
@@ -127,7 +130,8 @@ AC_API AC_MUST_USE ac_task_t *ac_next_request(ac_stream_t *stream, ac_token_t *d
 
 /**
  * Waits until the peer's end or reset has arrived, even behind bytes that have not been read. Any
- * number may wait, beside a read too. On Windows, and for a file, only a read can find the end.
+ * number may wait, beside a read too. On Windows it sees past 64 KiB of them at most. For a file,
+ * only a read can find the end.
  */
 AC_API AC_MUST_USE ac_task_t *ac_hung_up(ac_stream_t *stream);
 
@@ -174,7 +178,7 @@ AC_API AC_MUST_USE ac_task_t *ac_write_copy(ac_stream_t *stream, const void *buf
 
 /**
  * Ends the writing side: the peer of a socket or a pipe reads the end of the stream. After a torn
- * message it fails with UV_EPIPE.
+ * message it fails with UV_EPIPE. A two-way pipe of Windows has no half to end: UV_ENOTSUP.
  *
  * On cancel: if it is still behind a write or a put, it does not happen.
  */

@@ -126,7 +126,7 @@ AC_API ac_task_t *ac_send_fields(ac_channel_t *channel, ac_status_t status, int 
 /** @endcond */
 
 /** Waits for room and puts `item` in. It is consumed: dropped, if it is not sent. */
-AC_API AC_MUST_USE inline ac_task_t *ac_send(ac_channel_t *channel, ac_result_t item) {
+AC_INLINE AC_MUST_USE ac_task_t *ac_send(ac_channel_t *channel, ac_result_t item) {
   return ac_send_fields(channel, item.status, item.error, item.num, item.drop, item.loan);
 }
 

@@ -40,7 +40,7 @@ AC_API ac_task_t *ac_ready_fields(ac_loop_t *loop, ac_status_t status, int error
 /** @endcond */
 
 /** A task that ends at once with `result`, which is consumed. It is not a wait. */
-AC_API AC_MUST_USE inline ac_task_t *ac_ready(ac_loop_t *loop, ac_result_t result) {
+AC_INLINE AC_MUST_USE ac_task_t *ac_ready(ac_loop_t *loop, ac_result_t result) {
   return ac_ready_fields(loop, result.status, result.error, result.num, result.drop, result.loan);
 }
 

@@ -50,4 +50,13 @@ static inline void ac__keep_loop_alive(void *uv, bool alive) {
   (alive ? uv_ref : uv_unref)(uv);
 }
 
+/* uv_async_send. If the program has closed the handle, as with uv_walk, that would close it a
+ * second time on Windows. On Unix it is harmless. */
+static inline void ac__send_wakeup(uv_async_t *async) {
+#ifdef _WIN32
+  if (uv_is_closing((uv_handle_t *)async)) return;
+#endif
+  uv_async_send(async);
+}
+
 #endif

@@ -83,10 +83,14 @@ void ac__io_leave_background(ac__io_t *io) {
   free_if_unused(io);
 }
 
-void ac__io_close_handle(ac__io_t *io, ac__handle_t *handle) {
-  if (ac__close_handle(io->object.loop, handle, ac__io_part_closed)) return;
+void ac__io_close_handle_then(ac__io_t *io, ac__handle_t *handle, void (*closed)(void *owner)) {
+  if (ac__close_handle(io->object.loop, handle, closed)) return;
   io->object.refs++; /* with no way to wait, the memory must stay */
-  ac__io_part_closed(io);
+  closed(handle->owner);
+}
+
+void ac__io_close_handle(ac__io_t *io, ac__handle_t *handle) {
+  ac__io_close_handle_then(io, handle, ac__io_part_closed);
 }
 
 void(ac_io_stop)(void *object) {

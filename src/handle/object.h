@@ -67,6 +67,9 @@ void ac__io_replace_lent_ref(ac__io_t *io);
 /* Closes a handle that is a part. */
 void ac__io_close_handle(ac__io_t *io, ac__handle_t *handle);
 
+/* Closes a handle whose owner is inside `io`, and then calls `closed` with that. */
+void ac__io_close_handle_then(ac__io_t *io, ac__handle_t *handle, void (*closed)(void *owner));
+
 void ac__io_part_closed(void *object);
 void ac__io_leave_background(ac__io_t *io);
 

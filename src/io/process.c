@@ -2,13 +2,10 @@
  * child would stay a zombie. */
 #include "process.h"
 
-#include <errno.h>
 #include <signal.h>
 
-#ifdef _WIN32
+#ifndef SIGCONT
 #define SIGCONT 0 /* which sends nothing */
-#else
-#include <sys/wait.h>
 #endif
 
 /* Neither descendants nor a child that someone else has reaped give a callback, so they are looked
@@ -20,24 +17,17 @@ static bool is_over(const ac_process_t *process) {
 }
 
 static void notice_theft(ac_process_t *process) {
-#ifndef _WIN32
-  siginfo_t info;
-  if (process->is_running &&
-      waitid(P_PID, (id_t)process->own.uv.pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 &&
-      errno == ECHILD) {
-    process->is_running = false;
-    process->outcome = ac_error(UV_ESRCH);
-    uv_unref(process->own.handle.uv);
-  }
-#endif
-  (void)process;
+  if (!process->is_running || !ac__was_reaped_by_another(process)) return;
+  process->is_running = false;
+  process->outcome = ac_error(UV_ESRCH);
+  uv_unref(process->own.handle.uv);
 }
 
 /* Once it has been reaped and its group is empty, its number may be another's. */
 static void send_signal(ac_process_t *process, int number) {
   notice_theft(process);
   process->was_killed |= number == SIGKILL;
-  bool reached_group = process->group_lives && uv_kill(-process->own.uv.pid, number) == 0;
+  bool reached_group = process->group_lives && ac__signal_group(process, number);
   if (!reached_group && process->is_running) uv_process_kill(&process->own.uv, number);
 }
 
@@ -81,7 +71,7 @@ static void look(ac_process_t *process) {
   notice_theft(process);
   give_up_if_closed(process);
   if (!process->is_running && process->group_lives) {
-    process->group_lives = uv_kill(-process->own.uv.pid, 0) == 0;
+    process->group_lives = ac__signal_group(process, 0);
   }
   if (process->is_terminating ? is_over(process) : !process->is_running) {
     while (!ac__ring_empty(&process->waiters)) {
@@ -119,6 +109,7 @@ static void stop(ac__io_t *io) {
 }
 
 static void destroy(ac__io_t *io) {
+  ac__close_group((ac_process_t *)io);
   for (int i = 0; i < AC__PIPES; i++) {
     ac_stream_t *pipe = ((ac_process_t *)io)->pipes[i];
     if (pipe) pipe->io.is_lent = false;

@@ -16,6 +16,7 @@ struct ac_process {
   unsigned grace_ms;
   uint64_t kill_at_ms;
   ac_result_t outcome;
+  void *job; /* the group, on Windows */
   AC__OWN_HANDLE(uv_process_t) own;
   AC__OWN_HANDLE(uv_timer_t) timer;
 };
@@ -23,5 +24,21 @@ struct ac_process {
 extern const ac__io_type_t ac__process_type;
 
 void ac__on_process_exit(uv_process_t *uv, int64_t status, int signal_number);
+
+/* ---- unix/ and win/ each have these ---- */
+
+/* uv_spawn. If the child's environment has no PATH, the program is found on this process's. */
+int ac__spawn(uv_loop_t *uv, uv_process_t *handle, uv_process_options_t how);
+
+bool ac__was_reaped_by_another(const ac_process_t *process);
+
+/* For a process that has just started. Returns 0 or a libuv code. */
+int ac__open_group(ac_process_t *process);
+
+/* Harmless if it has none. */
+void ac__close_group(ac_process_t *process);
+
+/* Returns whether the group has members. Signal 0 only asks. */
+bool ac__signal_group(ac_process_t *process, int number);
 
 #endif

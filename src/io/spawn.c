@@ -1,39 +1,8 @@
-/* Starting a process: finding its program, and setting up its descriptors. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
+/* Starting a process, and setting up its descriptors. */
 #include "process.h"
 #include "transport.h"
 
-#ifndef _WIN32
-#include <sys/stat.h>
-#include <unistd.h>
-#endif
-
-enum { DEFAULT_GRACE_MS = 2000, LONGEST_PATH = 4096 };
-
-/* On Unix, libuv looks only on the child's PATH. Returns the file to run, which may be in `found`.
- */
-static const char *find_program(const ac_process_options_t *options, char found[LONGEST_PATH]) {
-  const char *name = options->args[0];
-#ifndef _WIN32
-  const char *const *entry = options->env;
-  while (entry && *entry && strncmp(*entry, "PATH=", strlen("PATH=")) != 0) entry++;
-  const char *path = entry && !*entry && !strchr(name, '/') ? getenv("PATH") : NULL;
-  for (size_t length = 0; path && *path; path += length + (path[length] == ':')) {
-    length = strcspn(path, ":");
-    struct stat status;
-    bool fits =
-        length && snprintf(found, LONGEST_PATH, "%.*s/%s", (int)length, path, name) < LONGEST_PATH;
-    if (fits && stat(found, &status) == 0 && S_ISREG(status.st_mode) && access(found, X_OK) == 0) {
-      return found;
-    }
-  }
-#endif
-  (void)found;
-  return name;
-}
+enum { DEFAULT_GRACE_MS = 2000 };
 
 /* UV_CREATE_PIPE would be a socket, which a child cannot open as /dev/stdin. */
 static int make_pipe(ac_process_t *process, int number, uv_file *childs_end) {
@@ -87,18 +56,17 @@ static bool is_listed(uv_loop_t *uv, uv_process_t *handle) {
 
 static int spawn(ac_process_t *made, const ac_process_options_t *options,
                  const uv_file childs_ends[AC__PIPES]) {
-  char found[LONGEST_PATH];
   uv_stdio_container_t stdio[AC__PIPES];
   for (int i = 0; i < AC__PIPES; i++) stdio[i] = container_of(options, childs_ends, i);
   uv_process_options_t how = {.exit_cb = ac__on_process_exit,
-                              .file = find_program(options, found),
+                              .file = options->args[0],
                               .args = (char **)options->args,
                               .env = (char **)options->env,
                               .cwd = options->cwd,
                               .flags = options->own_group ? UV_PROCESS_DETACHED : 0,
                               .stdio_count = AC__PIPES,
                               .stdio = stdio};
-  return uv_spawn(ac_loop_uv(made->io.object.loop), &made->own.uv, &how);
+  return ac__spawn(ac_loop_uv(made->io.object.loop), &made->own.uv, how);
 }
 
 int ac_process_spawn(ac_loop_t *loop, const ac_process_options_t *options, ac_process_t **process) {
@@ -125,6 +93,7 @@ int ac_process_spawn(ac_loop_t *loop, const ac_process_options_t *options, ac_pr
   }
   ac__ring_init(&made->waiters);
   made->is_running = !error;
+  if (options->own_group && !error) error = ac__open_group(made);
   made->group_lives = options->own_group && !error;
   made->grace_ms = options->grace_ms ? options->grace_ms : DEFAULT_GRACE_MS;
   uv_timer_init(ac_loop_uv(loop), &made->timer.uv);

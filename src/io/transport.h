@@ -1,4 +1,4 @@
-/* Streams on libuv's handles. unix/ and win/ each have these functions, and ac_stream_wrap. */
+/* Streams on libuv's handles. unix/ and win/ each have these functions. */
 #ifndef AC_IO_TRANSPORT_H
 #define AC_IO_TRANSPORT_H
 
@@ -14,6 +14,9 @@ void ac__stream_connected(ac_stream_t *stream);
  * `is_private` is non-blocking, and nobody else has it. Returns 0 or a libuv code. */
 int ac__stream_on(ac_loop_t *loop, uv_file descriptor, uv_handle_type type, bool is_private,
                   ac_stream_t **stream);
+
+/* ac_stream_wrap, once its arguments have been checked. */
+int ac__stream_around(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, ac_stream_t **stream);
 
 /* The type of handle for a descriptor: UV_FILE if it cannot be polled. */
 uv_handle_type ac__type_of_descriptor(uv_file descriptor);

@@ -65,6 +65,7 @@ static bool answer_from_inbox(read_t *read, ac_result_t *answer) {
   switch (read->goal) {
     case READABLE:
     case REQUEST:
+      *answer = ac_ok((int64_t)have);
       return true;
     case CHUNK:
       *answer = ac_ok_ptr(stream->inbox, ac_free);

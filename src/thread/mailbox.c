@@ -41,7 +41,7 @@ bool ac__post(ac__mailbox_t *mailbox, ac__letter_t *letter) {
     *mailbox->end = letter;
     mailbox->end = &letter->next;
     if (mailbox->first == letter) {
-      uv_async_send(&mailbox->own.uv); /* under the lock, so not once it closes */
+      ac__send_wakeup(&mailbox->own.uv); /* under the lock, so not once it closes */
     }
   }
   uv_mutex_unlock(&mailbox->lock);

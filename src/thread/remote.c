@@ -4,6 +4,7 @@
 #include <asynccancel/promise.h>
 #include <stdlib.h>
 
+#include "handle/handle.h"
 #include "token/token.h"
 
 enum {
@@ -28,7 +29,7 @@ static void disown(ac_remote_t *remote) {
 }
 
 static void wake_loop(ac_remote_t *remote) {
-  if (!(atomic_fetch_add(&remote->state, SENDER) & SHUT)) uv_async_send(&remote->async);
+  if (!(atomic_fetch_add(&remote->state, SENDER) & SHUT)) ac__send_wakeup(&remote->async);
   atomic_fetch_sub(&remote->state, SENDER);
 }
 

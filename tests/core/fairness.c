@@ -1,8 +1,12 @@
 /* Long chains take turns, and many cancels of one tree are cheap. Work is counted, and not timed.
  */
-#include <unistd.h>
 
 #include "support/parts.h"
+
+#ifndef _WIN32
+#include <unistd.h>
+#define closesocket close
+#endif
 
 SUITE(fairness);
 
@@ -108,12 +112,13 @@ Test(fairness, nested_deadlines_and_bindings_take_linear_time) {
 }
 
 Test(fairness, the_waiters_of_one_poll_take_linear_time) {
-  uv_file ends[2];
+  uv_os_sock_t ends[2];
   ac_poll_t *poll = NULL;
-  cr_assert(uv_pipe(ends, 0, 0) == 0 && ac_poll_open(loop, ends[0], &poll) == 0);
+  cr_assert(uv_socketpair(SOCK_STREAM, 0, ends, 0, 0) == 0 &&
+            ac_poll_open(loop, ends[0], &poll) == 0);
   ac_group_t *group = ac_group_new(loop, AC_NO_LIMIT, 0);
   for (int i = 0; i < WIDE; i++) ac_group_add(group, ac_poll_wait(poll, UV_READABLE));
   assert_ends(cancelled_at(1, ac_group_join(group, NULL)), AC_CANCELLED, 1);
   number_of(ac_io_close(poll));
-  for (int i = 0; i < 2; i++) close(ends[i]);
+  for (int i = 0; i < 2; i++) closesocket(ends[i]);
 }

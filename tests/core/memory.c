@@ -144,6 +144,7 @@ Test(memory, blocks_of_every_size_are_aligned_and_apart) {
 
 Test(memory, most_is_given_back_after_a_burst_that_ends_in_random_order) {
   size_t before = heap_bytes();
+  if (!before) cr_skip_test("This malloc does not tell what it holds.");
   uint32_t random = 1;
   for (int i = 0; i < 1000000; i++) {
     random = random * 1664525 + 1013904223;

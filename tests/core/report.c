@@ -88,7 +88,7 @@ static void cancel_task(void *task) {
 }
 
 Test(report, debug_mode_tells_of_likely_bugs) {
-  setenv("ASYNCCANCEL_DEBUG", "1", 1);
+  putenv("ASYNCCANCEL_DEBUG=1");
   reopen_loop((ac_loop_options_t){.virtual_time = true});
   number_of(cancelled_at(1, ac_named(stubborn(forever(), 1), "mule")));
   expect_report(AC_REPORT_ABSORBED, "mule: catch_cancel: it swallowed a cancel");

@@ -176,7 +176,7 @@ static COROUTINE(careless) {
   AC_AWAIT(co, ac_fs_open(co->loop, __FILE__, O_RDONLY, 0));
   self->file = (uv_file)co->result.num;
   AC_AWAIT(co, ac_fs_read(co->loop, self->file, self->head, 1, -1));
-  AC_AWAIT(co, ac_fs_open(co->loop, "/dev/zero", O_RDONLY, 0));
+  AC_AWAIT(co, ac_fs_open(co->loop, __FILE__, O_RDONLY, 0));
   AC_AWAIT(co, ac_fs_read(co->loop, self->file, self->head + 1, 1, -1));
   cr_assert(self->head[0] == '/' && self->head[1] == '*');
   AC_AWAIT(co, AC_GATHER(co->loop, 0, ac_write(self->a[0], "a", 1), ac_write(self->b[0], "b", 1),

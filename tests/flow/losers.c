@@ -155,6 +155,8 @@ static void check_both_arrive(ac_task_t *(*wait)(int which), void (*feed)(int wh
   ac_result_clear(&all);
 }
 
+#ifndef _WIN32 /* where the peers would need other calls */
+
 static void *objects[2];
 static int peers[2];
 static char bytes[8192];
@@ -228,6 +230,8 @@ Test(losers, a_signal_stays_with_its_catcher) {
   check_both_arrive(signal_of, raise_signal);
   release_objects();
 }
+
+#endif
 
 static manual_t sources[2];
 static int in_stock[2];

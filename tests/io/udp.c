@@ -46,7 +46,9 @@ Test(udp, a_retry_loop_survives_a_port_that_refuses) {
   number_of(ac_io_close(open_udp(&dead)));
   cr_assert_eq(uv_udp_connect((uv_udp_t *)ac_io_handle(udp), (struct sockaddr *)&dead), 0);
   ac_retry_options_t options = {.attempts = 10, .delay_ms = 1, .max_delay_ms = 1};
-  cr_assert_eq(error_of(ac_retry(loop, ask, udp, &options)), UV_ECONNREFUSED);
+  /* On Windows, libuv ignores a refusal. */
+  cr_assert_eq(ac_run(ac_retry(loop, ask, udp, &options)).error,
+               ON_WINDOWS ? UV_ETIMEDOUT : UV_ECONNREFUSED);
   ac_io_unref(udp);
 }
 

@@ -79,27 +79,27 @@ static void run_and_close(void *data) {
 
 static void run_round(int round) {
   static const ac_promise_type_t call = {"call", start_call, abandon_call, NULL};
-  side_t near = {.turns_before_closing = round % 3 == 1 ? round % 7 : -1};
-  side_t far = {.turns_before_closing = round % 3 == 2 ? round % 50 : -1};
+  side_t here = {.turns_before_closing = round % 3 == 1 ? round % 7 : -1};
+  side_t there = {.turns_before_closing = round % 3 == 2 ? round % 50 : -1};
   ac_portal_t *portal = NULL;
-  REQUIRE(uv_loop_init(&near.uv) == 0 && ac_loop_new(&near.uv, NULL, &near.loop) == 0);
-  REQUIRE(uv_loop_init(&far.uv) == 0 && ac_loop_new(&far.uv, NULL, &far.loop) == 0);
-  REQUIRE(ac_portal_new(far.loop, &portal) == 0);
+  REQUIRE(uv_loop_init(&here.uv) == 0 && ac_loop_new(&here.uv, NULL, &here.loop) == 0);
+  REQUIRE(uv_loop_init(&there.uv) == 0 && ac_loop_new(&there.uv, NULL, &there.loop) == 0);
+  REQUIRE(ac_portal_new(there.loop, &portal) == 0);
   uv_thread_t thread;
-  REQUIRE(uv_thread_create(&thread, run_and_close, &far) == 0);
+  REQUIRE(uv_thread_create(&thread, run_and_close, &there) == 0);
   for (int i = 0; i < TRIPS; i++) {
-    ac_task_t *trip = ac_run_on(near.loop, portal, work, NULL);
+    ac_task_t *trip = ac_run_on(here.loop, portal, work, NULL);
     ac_detach(i % 2 ? ac_wait_for_ms(trip, 0) : trip, check_outcome, NULL);
   }
   ac_portal_release(portal);
   has_caller = false;
-  ac_detach(ac_promise(near.loop, &call, NULL), check_outcome, NULL);
-  ac_detach(ac_blocking(near.loop, job, &jobs_released, count), check_outcome, NULL);
-  run_and_close(&near);
+  ac_detach(ac_promise(here.loop, &call, NULL), check_outcome, NULL);
+  ac_detach(ac_blocking(here.loop, job, &jobs_released, count), check_outcome, NULL);
+  run_and_close(&here);
   while (jobs_released <= round) uv_sleep(0); /* one that was left behind */
   uv_thread_join(&thread);
   if (has_caller) uv_thread_join(&caller);
-  REQUIRE(uv_loop_close(&near.uv) == 0 && uv_loop_close(&far.uv) == 0);
+  REQUIRE(uv_loop_close(&here.uv) == 0 && uv_loop_close(&there.uv) == 0);
   REQUIRE(values_made == values_dropped && steps == cleanups);
 }
 

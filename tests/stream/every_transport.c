@@ -14,7 +14,8 @@ static ac_stream_t *ends[2];
 static void on_every_link(void (*check)(link_t link)) {
   for (size_t i = 0; i < LARGE; i++) sent[i] = (char)(i * 31 % 251);
   for (link_t link = 0; link < LINKS; link++) {
-    reopen_loop((ac_loop_options_t){.virtual_time = true});
+    /* On Windows a write that waits is a request in flight, which stops virtual time. */
+    reopen_loop((ac_loop_options_t){.virtual_time = !ON_WINDOWS || link == IN_MEMORY});
     link_streams(link, ends);
     check(link);
     release_both(ends);
@@ -27,6 +28,10 @@ static void on_every_link(void (*check)(link_t link)) {
     on_every_link(check_##claim);         \
   }                                       \
   static void check_##claim(__attribute__((unused)) link_t link)
+
+static bool can_end(link_t link) {
+  return !ON_WINDOWS || link != OVER_LOCAL_SOCKET;
+}
 
 #define assert_reads(task, text)                                           \
   do {                                                                     \
@@ -43,6 +48,10 @@ static void run_both(ac_task_t *first, ac_task_t *second) {
 }
 
 ON_EVERY_LINK(puts_and_writes_go_in_the_order_in_which_they_began) {
+  if (!can_end(link)) {
+    cr_assert_eq(error_of(ac_write_end(ends[0])), UV_ENOTSUP);
+    return;
+  }
   uv_buf_t parts[] = {uv_buf_init("d", 1), uv_buf_init(NULL, 0), uv_buf_init("e", 1)};
   ac_task_t *begins_late = ac_put(ends[0], "c", 1);
   cr_assert_eq(ac_try_put(ends[0], "a", 1), 0);
@@ -60,7 +69,7 @@ ON_EVERY_LINK(puts_and_writes_go_in_the_order_in_which_they_began) {
 
 ON_EVERY_LINK(a_put_needs_no_flush_and_a_read_that_times_out_loses_nothing) {
   number_of(ac_put(ends[0], "ha", 2));
-  number_of(ac_readable(ends[1]));
+  cr_assert_eq(number_of(ac_readable(ends[1])), 2);
   cr_assert_eq(ac_run(ac_wait_for_ms(ac_read_until(ends[1], got, 9, "\n", 1), 5)).status,
                AC_TIMEOUT);
   number_of(ac_put(ends[0], "lf\n", 3));
@@ -68,7 +77,22 @@ ON_EVERY_LINK(a_put_needs_no_flush_and_a_read_that_times_out_loses_nothing) {
   cr_assert_not(uv_loop_alive(&uv));
 }
 
+ON_EVERY_LINK(a_read_that_does_not_wait_finds_bytes_and_the_end) {
+  for (int round = 0; round < 3; round++) {
+    number_of(round < 2 ? ac_write(ends[0], "x", 1) : ac_io_close(ac_io_ref(ends[0])));
+    ssize_t size = 0;
+    for (int tries = 0; (size = ac_try_read(ends[1], got, 9)) == UV_EAGAIN; tries++) {
+      cr_assert_lt(tries, 5000, "link %d", link);
+      uv_sleep(1);
+      number_of(ac_yield(loop));
+    }
+    cr_assert_eq(size, round < 2);
+  }
+  cr_assert_eq(number_of(ac_readable(ends[1])), 0);
+}
+
 ON_EVERY_LINK(a_frame_that_is_too_long_can_be_skipped) {
+  if (!can_end(link)) return;
   memset(got, 'x', 1 << 20);
   ac_task_t *write =
       ac_spawn(AC_GATHER(loop, 0, ac_write_copy(ends[0], got, 1 << 20),
@@ -137,11 +161,11 @@ ON_EVERY_LINK(a_copy_takes_what_was_read_ahead_and_can_go_on_after_a_cancel) {
 }
 
 ON_EVERY_LINK(a_relay_passes_bytes_and_ends_both_ways) {
-  if (link == OVER_PIPE) return;
-  ac_stream_t *far[2];
-  link_streams(link, far);
-  ac_task_t *relay = ac_spawn(ac_relay(ends[1], far[0]));
-  ac_stream_t *sides[] = {ends[0], far[1]};
+  if (link == OVER_PIPE || !can_end(link)) return;
+  ac_stream_t *onward[2];
+  link_streams(link, onward);
+  ac_task_t *relay = ac_spawn(ac_relay(ends[1], onward[0]));
+  ac_stream_t *sides[] = {ends[0], onward[1]};
   for (int i = 0; i < 2; i++) {
     memset(got, 0, LARGE);
     run_both(AC_GATHER(loop, 0, ac_write(sides[i], sent, LARGE), ac_write_end(sides[i])),
@@ -149,7 +173,7 @@ ON_EVERY_LINK(a_relay_passes_bytes_and_ends_both_ways) {
     cr_assert(!memcmp(got, sent, LARGE) && !number_of(ac_read(sides[!i], got, 1)));
   }
   cr_assert_eq(number_of(relay), 2 * LARGE);
-  release_both(far);
+  release_both(onward);
 }
 
 ON_EVERY_LINK(a_hang_up_is_seen_behind_unread_bytes_and_beside_a_read) {
@@ -190,8 +214,10 @@ static ac_task_t *converse(ac_co_t *co, void *state) {
   AC_AWAIT(co, AC_GATHER(co->loop, 0, ac_read_until(own[1], got, 9, "\n", 1),
                          ac_put(own[0], "line\n", 5), ac_flush(own[0])));
   AC_AWAIT(co, AC_GATHER(co->loop, 0, ac_write(own[0], sent, size), ac_flush(own[0]),
-                         ac_write_end(own[0]), ac_copy(own[1], own[2], AC_TO_END),
-                         ac_read_exactly(own[3], got, size)));
+                         can_end(spoken_over)
+                             ? ac_write_end(own[0])
+                             : ac_after(ac_flush(own[0]), ac_io_close(ac_io_ref(own[0]))),
+                         ac_copy(own[1], own[2], AC_TO_END), ac_read_exactly(own[3], got, size)));
   cr_assert_eq(memcmp(got, sent, size), 0);
   AC_AWAIT(co, ac_hung_up(own[1]));
   AC_AWAIT(co, ac_io_close(ac_io_ref(own[0])));

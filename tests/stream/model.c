@@ -108,7 +108,7 @@ static void check_read(void) {
   ac_result_t got = ac_outcome(reading.task);
   const char *next = wire.input + reading.position;
   size_t left = wire.input_size - reading.position;
-  const char *delimiter = memmem(next, left, "ab", 2);
+  const char *delimiter = strstr(next, "ab");
   size_t frame = delimiter ? (size_t)(delimiter - next) + 2 : SIZE_MAX;
   const ac_chunk_t *chunk = reading.kind == CHUNK ? got.ptr : NULL;
   size_t size = chunk ? chunk->size : (size_t)got.num;
@@ -195,6 +195,7 @@ static void run_seed(void) {
   wire.may_fail = !draw(4);
   wire.input_size = draw(20000);
   for (size_t i = 0; i < wire.input_size; i++) wire.input[i] = (char)('a' + draw(8));
+  wire.input[wire.input_size] = '\0';
   wire.data = ac_transport_new(loop, &transport, 0);
   ac_stream_t *stream = ac_transport_stream(wire.data);
   ac_set_outbox_limit(stream, draw(2 * LONGEST));

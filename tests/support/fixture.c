@@ -1,10 +1,13 @@
 #include "fixture.h"
 
-#include <dirent.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifdef _WIN32
+#define malloc_usable_size(memory) ((memory) ? _msize(memory) : 0)
+#endif
 
 enum { KEPT_REPORTS = 16, LOOP_BYTES = 256 * 1024 };
 
@@ -83,16 +86,26 @@ void forget_reports(void) {
 
 static size_t count_descriptors(void) {
   size_t count = 0;
-  DIR *listing = opendir("/proc/self/fd");
-  require(listing, "cannot list descriptors");
-  while (readdir(listing)) count++;
-  closedir(listing);
+#ifdef _WIN32
+  for (uv_file descriptor = 0; descriptor < 256; descriptor++) {
+    count += uv_get_osfhandle(descriptor) != INVALID_HANDLE_VALUE;
+  }
+#else
+  uv_fs_t listing;
+  count = (size_t)uv_fs_scandir(NULL, &listing, "/proc/self/fd", 0, NULL);
+  require(listing.result > 0, "cannot list descriptors");
+  uv_fs_req_cleanup(&listing);
+#endif
   return count;
 }
 
 size_t heap_bytes(void) {
+#ifdef __GLIBC__
   struct mallinfo2 heap = mallinfo2();
   return heap.uordblks + heap.hblkhd;
+#else
+  return 0;
+#endif
 }
 
 void forget_heap(void) {

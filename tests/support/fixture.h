@@ -19,6 +19,12 @@
 #define UNDER_ASAN 0
 #endif
 
+#ifdef _WIN32
+#define ON_WINDOWS true
+#else
+#define ON_WINDOWS false
+#endif
+
 extern uv_loop_t uv;
 extern ac_loop_t *loop;
 extern bool loop_closed;
@@ -41,7 +47,7 @@ void settle_down(void);
 
 int64_t elapsed_ms(void);
 
-/* What the whole process holds from malloc. */
+/* What the whole process holds from malloc. Only glibc tells: elsewhere it is 0. */
 size_t heap_bytes(void);
 
 /* Excuses what the process has allocated so far from the check at the close. */

@@ -7,12 +7,17 @@
 typedef enum {
   IN_MEMORY,
   OVER_TCP,
-  OVER_SOCKET_PAIR,
+  OVER_LOCAL_SOCKET, /* a socket pair, or on Windows a named pipe */
   OVER_PIPE,
   OVER_TLS,
-  OVER_TLS_IN_MEMORY,
-  LINKS
+  OVER_TLS_IN_MEMORY
 } link_t;
+
+#ifdef WITHOUT_TLS
+#define LINKS OVER_TLS
+#else
+#define LINKS (OVER_TLS_IN_MEMORY + 1)
+#endif
 
 /* Ends with an owned gather whose two slots are the streams. OVER_PIPE goes only from the first to
  * the second. */

@@ -1,7 +1,7 @@
 /* Both loops are on one uv loop here, so each order is exact. tests/plain/portals.c has threads. */
 #include "support/parts.h"
 
-static ac_loop_t *far;
+static ac_loop_t *distant;
 static ac_portal_t *portal;
 static int far_reports;
 
@@ -13,13 +13,13 @@ static void count_report(const ac_report_t *report, void *counter) {
 static void open_two(void) {
   open_real_loop();
   ac_loop_options_t options = {.report = count_report, .data = &far_reports};
-  cr_assert(ac_loop_new(&uv, &options, &far) == 0 && ac_portal_new(far, &portal) == 0);
+  cr_assert(ac_loop_new(&uv, &options, &distant) == 0 && ac_portal_new(distant, &portal) == 0);
 }
 
 static void close_far(void *data) {
   (void)data;
-  if (far) ac_loop_close(far, NULL, NULL);
-  far = NULL;
+  if (distant) ac_loop_close(distant, NULL, NULL);
+  distant = NULL;
 }
 
 static void close_two(void) {
@@ -31,7 +31,7 @@ static void close_two(void) {
 TestSuite(portal, .init = open_two, .fini = close_two, .timeout = 120);
 
 static STEP(give) {
-  cr_assert_eq(on, far);
+  cr_assert_eq(on, distant);
   return ac_ready(on, *(ac_result_t *)data);
 }
 
@@ -54,9 +54,9 @@ Test(portal, numbers_errors_and_portable_values_come_home) {
 
 Test(portal, a_value_of_the_other_loop_is_dropped_there_and_refused) {
   ac_stream_t *ends[2];
-  cr_assert_eq(ac_stream_pair(far, ends), 0);
+  cr_assert_eq(ac_stream_pair(distant, ends), 0);
   cr_assert_eq(after_trip(ac_ok_ptr(ends[0], ac_io_unref)).error, UV_EINVAL);
-  cr_assert_eq(after_trip(ac_ok_ptr(ac_alloc(far, 9), ac_free)).error, UV_EINVAL);
+  cr_assert_eq(after_trip(ac_ok_ptr(ac_alloc(distant, 9), ac_free)).error, UV_EINVAL);
   cr_assert_eq(far_reports, 2);
   ac_io_unref(ends[1]);
 }

@@ -49,14 +49,21 @@ static ssize_t call_on_pipe(const ac__descriptor_t *self,
   return done;
 }
 
+/* If so, a read that would most likely find nothing can be saved. */
+static bool poll_will_tell(ac__descriptor_t *self) {
+  const ac_stream_t *stream = ac__stream_of(self);
+  return self->is_reading || stream->reader || stream->linger ||
+         (stream->upper && stream->upper->reader);
+}
+
 ssize_t ac__descriptor_read(void *data, void *buffer, size_t size) {
   ac__descriptor_t *self = data;
   if (self->read_error) return self->read_error;
-  if (!self->may_be_readable) return UV_EAGAIN;
+  if (!self->may_be_readable && poll_will_tell(self)) return UV_EAGAIN;
   if (ac__is_gone(self)) return UV_EBADF;
   ssize_t got = self->is_socket ? outcome_of(recv(self->watch.fd, buffer, size, MSG_DONTWAIT))
                                 : call_on_pipe(self, readv, &(uv_buf_t){buffer, size}, 1);
-  self->may_be_readable = got == (ssize_t)size; /* else the poll will say */
+  self->may_be_readable = got == (ssize_t)size;
   return got;
 }
 

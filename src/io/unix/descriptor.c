@@ -120,7 +120,7 @@ static bool may_linger(void *data) {
   self->watch.fd = duplicate;
   self->is_detached = true;
   stream->io.open_parts++;
-  ac__close_handle(ac__loop_of_stream(stream), &self->handle, on_detached);
+  ac__io_close_handle_then(&stream->io, &self->handle, on_detached);
   return true;
 }
 
@@ -151,10 +151,9 @@ static void close_descriptor(void *data, bool is_whole) {
     stop_reading(self);
     ac__keep_loop_alive(self->handle.uv, self->was_referenced);
     ac__unlist_handle(&self->handle);
-  } else if (ac__close_handle(ac__loop_of_stream(stream), &self->handle, ac_transport_closed)) {
-    return;
   } else {
-    stream->io.object.refs++; /* with no way to wait, the memory must stay */
+    ac__io_close_handle_then(&stream->io, &self->handle, ac_transport_closed);
+    return;
   }
   ac_transport_closed(self);
 }
@@ -289,16 +288,12 @@ uv_handle_type ac__type_of_descriptor(uv_file descriptor) {
   return is_socket(descriptor) ? UV_NAMED_PIPE : UV_FILE;
 }
 
-int ac_stream_wrap(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, ac_stream_t **stream) {
-  if (!stream) return UV_EINVAL;
-  *stream = NULL;
+int ac__stream_around(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, ac_stream_t **stream) {
   int fd = -1;
-  int error = ac__check_wrap(loop, uv);
-  if (error) return error;
   if (uv_fileno((uv_handle_t *)uv, &fd) != 0) return UV_EINVAL;
   if (uv->type != UV_TCP && ac__type_of_descriptor(fd) == UV_FILE) return UV_ENOTSUP;
   ac__descriptor_t *self = NULL;
-  error = allocate(loop, sizeof self->guard, &self);
+  int error = allocate(loop, sizeof self->guard, &self);
   if (error) return error;
   error = ac__wrap_handle(&self->handle, self, (uv_handle_t *)uv, closed);
   if (error) {

@@ -2,18 +2,21 @@
  * ready, so libuv reads into a buffer of the transport's, and writes from one. */
 #include "io/transport.h"
 
-enum { PIECE = 64 * 1024 };
+enum { PIECE = 64 * 1024, CONSOLE_LINE = 8 * 1024 };
 
 typedef struct {
   ac__box_t *arrived;   /* what has been read */
-  ac__box_t *filling;   /* libuv's, from its alloc callback until its read callback */
   ac__box_t *unwritten; /* libuv's, while `write` is in flight */
   int read_error, write_error;
   bool is_reading, is_borrowed, was_referenced, is_ending, has_ended, is_closing;
   uv_write_t write;
   uv_shutdown_t shutdown;
   ac__handle_t handle;
-  union uv_any_handle own;
+  union {
+    uv_tcp_t tcp;
+    uv_pipe_t pipe;
+    uv_tty_t tty;
+  } own;
 } pipe_t;
 
 static ac_loop_t *loop_of(pipe_t *self) {
@@ -31,49 +34,63 @@ static void stop_reading(pipe_t *self) {
   self->is_reading = false;
 }
 
+/* A thread of libuv's keeps the buffer of a console's read even after a stop, and no callback says
+ * when it lets go. libuv reads one line at a time in the whole process, so one buffer serves. */
+static char console_line[CONSOLE_LINE];
+
 /* Every handle of this transport is listed, so that one pair of callbacks serves them all. */
 static void on_alloc(uv_handle_t *uv, size_t suggested, uv_buf_t *buffer) {
   (void)suggested;
   pipe_t *self = ac__find_wrapped(uv)->owner;
-  *buffer = ac__box_room(loop_of(self), &self->filling, PIECE, PIECE);
+  *buffer = uv->type == UV_TTY ? ac__buffer(console_line, CONSOLE_LINE)
+                               : ac__box_room(loop_of(self), &self->arrived, PIECE, PIECE);
+}
+
+static bool has_room(const pipe_t *self) {
+  return ac__box_size(self->arrived) < PIECE;
 }
 
 static void on_read(uv_stream_t *uv, ssize_t size, const uv_buf_t *buffer) {
   pipe_t *self = ac__find_wrapped(uv)->owner;
-  if (size > 0) {
-    uv_buf_t came = ac__buffer(buffer->base, (size_t)size);
-    size = ac__box_gather(loop_of(self), &self->arrived, &came, 1, SIZE_MAX);
+  if (size > 0 && uv->type == UV_TTY) {
+    size = ac__box_gather(loop_of(self), &self->arrived, buffer, 1, (size_t)size);
+  } else if (size > 0) {
+    self->arrived->bytes.size += (size_t)size;
   }
-  ac__box_clear(&self->filling);
-  if (size < 0) self->read_error = (int)size;
-  if (size < 0 || ac__box_size(self->arrived) >= PIECE) stop_reading(self);
+  ac__box_consume(&self->arrived, 0);
+  if (size < 0) self->read_error = size == UV_ENOBUFS ? UV_ENOMEM : (int)size;
+  if (size < 0 || !has_room(self)) stop_reading(self);
   if (size) ac_transport_ready(self, size < 0 ? UV_READABLE | UV_DISCONNECT : UV_READABLE);
 }
 
-static ssize_t read_some(void *data, void *buffer, size_t size) {
-  pipe_t *self = data;
-  if (self->arrived) return (ssize_t)ac__box_take(&self->arrived, buffer, size);
-  return self->read_error == UV_EOF ? 0 : self->read_error ? self->read_error : UV_EAGAIN;
-}
-
-static void watch_for(void *data, int events) {
-  pipe_t *self = data;
-  bool wanted = events & (UV_READABLE | UV_DISCONNECT);
-  ac__keep_loop_alive(self->handle.uv, wanted);
-  if (!wanted || self->is_reading || self->read_error || ac__box_size(self->arrived) >= PIECE)
-    return;
+static void read_ahead(pipe_t *self) {
+  if (self->is_reading || self->read_error || !has_room(self)) return;
   self->read_error = uv_read_start(uv_of(self), on_alloc, on_read);
   self->is_reading = !self->read_error;
   if (self->read_error) ac_transport_ready(self, UV_READABLE);
 }
 
+static ssize_t read_some(void *data, void *buffer, size_t size) {
+  pipe_t *self = data;
+  size_t got = self->arrived ? ac__box_take(&self->arrived, buffer, size) : 0;
+  read_ahead(self);
+  if (got || self->read_error == UV_EOF) return (ssize_t)got;
+  return self->read_error ? self->read_error : UV_EAGAIN;
+}
+
+/* Only a read can find a hang-up. */
+static void watch_for(void *data, int events) {
+  pipe_t *self = data;
+  bool wanted = events & (UV_READABLE | UV_DISCONNECT);
+  ac__keep_loop_alive(self->handle.uv, wanted);
+  if (wanted) read_ahead(self);
+}
+
 /* ---- Closing ---- */
 
 static void on_closed(void *data) {
-  pipe_t *self = data;
-  ac__box_clear(&self->arrived);
-  ac__box_clear(&self->filling);
-  ac_transport_closed(self);
+  ac__box_clear(&((pipe_t *)data)->arrived);
+  ac_transport_closed(data);
 }
 
 static void close_pipe(void *data, bool is_whole) {
@@ -91,9 +108,7 @@ static void close_pipe(void *data, bool is_whole) {
     setsockopt((SOCKET)socket, SOL_SOCKET, SO_LINGER, (char *)&(struct linger){1, 0},
                sizeof(struct linger));
   }
-  if (ac__close_handle(loop_of(self), &self->handle, on_closed)) return;
-  ac__stream_of(self)->io.object.refs++; /* with no way to wait, the memory must stay */
-  ac_transport_closed(self);
+  ac__io_close_handle_then(&ac__stream_of(self)->io, &self->handle, on_closed);
 }
 
 static bool may_linger(void *data) {
@@ -102,8 +117,13 @@ static bool may_linger(void *data) {
 
 /* ---- Writing ---- */
 
+/* Older libuv calls a broken pipe UV_EOF, also in a write. */
+static int as_write_error(int error) {
+  return error == UV_EOF ? UV_EPIPE : error;
+}
+
 static void on_request_done(pipe_t *self, int status) {
-  if (status < 0) self->write_error = status;
+  if (status < 0) self->write_error = as_write_error(status);
   if (!self->is_closing) {
     ac_transport_ready(self, UV_WRITABLE);
   } else if (self->is_borrowed) {
@@ -125,7 +145,7 @@ static void on_shutdown(uv_shutdown_t *shutdown, int status) {
 
 static int flush(void *data) {
   const pipe_t *self = data;
-  return self->unwritten || self->is_ending ? UV_EAGAIN : self->write_error;
+  return self->unwritten ? UV_EAGAIN : self->write_error;
 }
 
 static ssize_t write_some(void *data, const uv_buf_t *buffers, size_t count, unsigned flags) {
@@ -140,15 +160,26 @@ static ssize_t write_some(void *data, const uv_buf_t *buffers, size_t count, uns
   uv_buf_t copy = ac__buffer(self->unwritten->bytes.data, (size_t)taken);
   int error = uv_write(&self->write, uv_of(self), &copy, 1, on_written);
   if (error) ac__box_clear(&self->unwritten);
-  return error ? error : taken;
+  return error ? as_write_error(error) : taken;
 }
 
+/* It is not waited for: on a pipe, libuv is done only once the peer has read everything. */
 static int end(void *data) {
   pipe_t *self = data;
-  if (self->has_ended) return flush(self);
+  if (self->has_ended || uv_of(self)->type == UV_TTY) return 0;
+  /* A pipe has no half to close. libuv would close all of it after 50 ms, and lose a later reply.
+   */
+  if (uv_of(self)->type == UV_NAMED_PIPE && uv_is_readable(uv_of(self))) return UV_ENOTSUP;
   int error = uv_shutdown(&self->shutdown, uv_of(self), on_shutdown);
   self->has_ended = self->is_ending = !error;
-  return error ? error : UV_EAGAIN;
+  return error;
+}
+
+/* A byte that comes after the close brings a reset, and on Windows that discards even what the peer
+ * has received and not yet read. So only the peer's own end shows that it has everything. */
+static size_t undelivered(void *data, bool is_whole) {
+  return is_whole && !ac__stream_of(data)->keeps_input && !((pipe_t *)data)->read_error &&
+         end(data) == 0;
 }
 
 /* ---- Making one ---- */
@@ -160,6 +191,7 @@ static pipe_t *allocate(ac_loop_t *loop) {
                                                     .close = close_pipe,
                                                     .watch = watch_for,
                                                     .flush = flush},
+                                      .undelivered = undelivered,
                                       .may_linger = may_linger};
   return ac__native_new(loop, &native, sizeof(pipe_t));
 }
@@ -219,14 +251,10 @@ int ac__try_send_datagram(uv_udp_t *udp, uv_buf_t bytes, const struct sockaddr *
   return uv_udp_try_send(udp, &bytes, 1, to);
 }
 
-int ac_stream_wrap(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, ac_stream_t **stream) {
-  if (!stream) return UV_EINVAL;
-  *stream = NULL;
-  int error = ac__check_wrap(loop, uv);
-  if (error) return error;
+int ac__stream_around(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, ac_stream_t **stream) {
   pipe_t *self = allocate(loop);
   if (!self) return UV_ENOMEM;
-  error = ac__wrap_handle(&self->handle, self, (uv_handle_t *)uv, closed);
+  int error = ac__wrap_handle(&self->handle, self, (uv_handle_t *)uv, closed);
   if (error) {
     ac__abandon_stream(ac__stream_of(self));
     return error;
