@@ -65,7 +65,7 @@ if(NOT CPYTHON)
 endif()
 check(asyncio ${CPYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/asyncio/compare.py $<TARGET_FILE:interpret> 5000)
 
-foreach(name command_lines proxy tls soak fanout fetch)
+foreach(name command_lines proxy tls soak gateway fanout fetch)
   check(example_${name} ${CMAKE_COMMAND} -E env BUILD=${PROJECT_BINARY_DIR}
         ${Python3_EXECUTABLE} -B -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR}/examples
         -p test_${name}.py)

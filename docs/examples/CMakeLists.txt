@@ -15,8 +15,12 @@ add_library(example_arguments OBJECT arguments.c)
 
 # Each of these is built if its library is there.
 if(TARGET asynccancel-tls)
-  add_executable(proxy proxy.c $<TARGET_OBJECTS:example_arguments>)
+  add_executable(proxy proxy.c certificate.c $<TARGET_OBJECTS:example_arguments>)
   target_link_libraries(proxy asynccancel::asynccancel-tls)
+  find_library(http_parser http_parser)
+  if(http_parser)
+    add_subdirectory(gateway)
+  endif()
 endif()
 pkg_check_modules(hiredis IMPORTED_TARGET hiredis)
 if(hiredis_FOUND)

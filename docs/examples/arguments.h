@@ -1,4 +1,4 @@
-/* The command lines of proxy, fanout and fetch. A bad one ends the program with status 2. */
+/* The command lines of the example programs. A bad one ends the program with status 2. */
 #ifndef ARGUMENTS_H
 #define ARGUMENTS_H
 

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "arguments.h"
+#include "certificate.h"
 
 static struct {
   int64_t port, connect_ms, idle_ms, grace_ms, max_connections;
@@ -20,8 +21,7 @@ static ac_task_t *shrug(ac_loop_t *loop, ac_result_t *failure, void *data) {
 
 static ac_task_t *relay(ac_loop_t *loop, ac_result_t *upstream, void *client) {
   ac_task_t *both_ways = ac_relay(client, upstream->ptr);
-  ac_result_clear(
-      upstream); /* the relay has its own reference, and an idle connection is smaller */
+  ac_result_clear(upstream); /* the relay has its own reference, so this saves memory */
   return ac_catch(ac_wait_for_idle_ms(both_ways, settings.idle_ms), shrug, NULL);
 }
 
@@ -67,15 +67,6 @@ static int run_server(ac_loop_t *loop) {
   return outcome.status == AC_CANCELLED ? 0 : outcome.error;
 }
 
-static void read_certificate(const char *certificate, const char *key) {
-  if (!certificate || !key) refuse_arguments("--tls-cert and --tls-key go together");
-  char why[AC_TEXT_SIZE];
-  ac_result_t outcome = ac_error(ac_tls_server_context(certificate, key, &settings.tls));
-  if (!outcome.error) return;
-  refuse_arguments("cannot use '%s' and '%s': %s", certificate, key,
-                   ac_result_text(&outcome, why, sizeof why));
-}
-
 static void read_settings(int argc, char **argv) {
   const char *upstream = NULL;
   const char *certificate = NULL;
@@ -101,7 +92,7 @@ static void read_settings(int argc, char **argv) {
   if (operand < argc) refuse_arguments("'%s' is not an option", argv[operand]);
   if (settings.port < 0 || !upstream) refuse_arguments("--listen and --upstream are required");
   settings.upstream = read_endpoint(upstream);
-  if (certificate || key) read_certificate(certificate, key);
+  settings.tls = read_certificate(certificate, key);
 }
 
 int main(int argc, char **argv) {

@@ -2,6 +2,7 @@
 import contextlib
 import os
 import select
+import shutil
 import signal
 import socket
 import socketserver
@@ -132,6 +133,31 @@ class Case(unittest.TestCase):
         process = self.start(command, stdout=subprocess.DEVNULL, cwd=folder)
         wait_until(lambda: is_listening(port), "Redis listens")
         return process, port
+
+    def nginx(self, folder, locations):
+        """Serves `folder`. Returns the process and its port."""
+        port = free_port()
+        temporary = "".join(f"{kind}_temp_path {folder};"
+                            for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        (folder / f"{port}.conf").write_text(f"""
+            daemon off; master_process off; pid {folder}/{port}.pid; events {{}}
+            http {{ access_log off; {temporary}
+                    server {{ listen {LOOPBACK}:{port}; root {folder}; {locations} }} }}""")
+        program = shutil.which("nginx") or "/usr/sbin/nginx"
+        process = self.start([program, "-e", os.devnull, "-c", folder / f"{port}.conf"])
+        wait_until(lambda: is_listening(port), "nginx listens")
+        return process, port
+
+    def make_certificate(self, folder, name):
+        cert, key = folder / f"{name}.pem", folder / f"{name}.key"
+        made = self.run_to_end("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+                               "ec_paramgen_curve:P-256", "-nodes", "-subj", "/O=test", "-addext",
+                               "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", cert)
+        self.assertEqual(made.returncode, 0)
+        return cert, key
+
+    def new_folder(self):
+        return Path(self.enter(tempfile.TemporaryDirectory()))
 
     def proxy(self, upstream, *options, **process_options):
         command = [EXAMPLES / "proxy", "--listen", 0, "--upstream", f"{LOOPBACK}:{upstream}"]

@@ -4,7 +4,6 @@ import ssl
 import subprocess
 import tempfile
 import threading
-from pathlib import Path
 
 from harness import EXAMPLES, PATIENCE, Case, Echo, read_to_end, reset, wait_until
 from test_proxy import BODY, Pages
@@ -13,16 +12,8 @@ from test_proxy import BODY, Pages
 class Tls(Case):
     def setUp(self):
         super().setUp()
-        self.folder = Path(self.enter(tempfile.TemporaryDirectory()))
-        self.cert, self.key = self.make_certificate("server")
-
-    def make_certificate(self, name):
-        cert, key = self.folder / f"{name}.pem", self.folder / f"{name}.key"
-        made = self.run_to_end("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                               "ec_paramgen_curve:P-256", "-nodes", "-subj", "/O=test", "-addext",
-                               "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", cert)
-        self.assertEqual(made.returncode, 0)
-        return cert, key
+        self.folder = self.new_folder()
+        self.cert, self.key = self.make_certificate(self.folder, "server")
 
     def terminator(self, upstream, *options):
         return self.proxy(upstream, "--tls-cert", self.cert, "--tls-key", self.key, *options)
@@ -94,9 +85,10 @@ class Tls(Case):
         text = self.cert.read_bytes() + self.key.read_bytes()
         both.write_bytes(b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"))
         self.dial(self.proxy(self.listen()[1], "--tls-cert", both, "--tls-key", both))
+        other_key = self.make_certificate(self.folder, "other")[1]
         for cert, key, cause in [(self.folder / "none", self.key, "ENOENT"),
                                  (self.key, self.key, "no start line"),
-                                 (self.cert, self.make_certificate("other")[1], "mismatch")]:
+                                 (self.cert, other_key, "mismatch")]:
             done = self.run_to_end(EXAMPLES / "proxy", "--listen", 0, "--upstream", "localhost:1",
                                    "--tls-cert", cert, "--tls-key", key)
             self.assertEqual(done.returncode, 2)

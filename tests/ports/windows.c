@@ -113,7 +113,7 @@ Test(windows, an_error_on_a_listener_or_a_udp_socket_ends_every_wait) {
   break_socket(udp);
   for (int i = 0; i < 4; i++) {
     cr_assert_eq(ac_run(ac_wait_for_ms(waits[i], 10000)).status, AC_ERROR, "wait %d", i);
-}
+  }
   ac_io_unref(listener);
   ac_io_unref(udp);
 }

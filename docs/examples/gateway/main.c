@@ -1,0 +1,100 @@
+/* An HTTP/1.1 gateway: its settings, and a loop for each core. Each loop hears the signals itself.
+ */
+#include <signal.h>
+#include <stdlib.h>
+
+#include "gateway.h"
+
+settings_t settings = {.header_ms = 10000,
+                       .idle_ms = 60000,
+                       .request_ms = 300000,
+                       .hedge_ms = 200,
+                       .body_limit = 1 << 20};
+core_t cores[MAX_CORES];
+
+static const char *address = "127.0.0.1";
+static int64_t port = -1, grace_ms = 5000;
+
+static void read_settings(int argc, char **argv) {
+  const char *certificate = NULL;
+  const char *key = NULL;
+  settings.cores = uv_available_parallelism() < MAX_CORES ? uv_available_parallelism() : MAX_CORES;
+  const option_t options[] = {
+      {"--listen", "PORT", "0 picks a free one", &port, 0, UINT16_MAX, NULL},
+      {"--address", "IP", "to listen on, instead of 127.0.0.1", NULL, 0, 0, &address},
+      {"--cores", "N", "each runs a loop", &settings.cores, 1, MAX_CORES, NULL},
+      {"--file", "FILE", "is served as /file", NULL, 0, 0, &settings.file},
+      {"--header-ms", "N", "for a handshake, and for a head", &settings.header_ms, 1, INT32_MAX,
+       NULL},
+      {"--idle-ms", "N", "in a body, and between requests", &settings.idle_ms, 1, INT32_MAX, NULL},
+      {"--request-ms", "N", "for a request and its reply", &settings.request_ms, 1, INT32_MAX,
+       NULL},
+      {"--hedge-ms", "N", "until a second try begins", &settings.hedge_ms, 1, INT32_MAX, NULL},
+      {"--grace-ms", "N", "for open requests, at shutdown", &grace_ms, 0, INT32_MAX, NULL},
+      {"--body-limit", "BYTES", "of a request", &settings.body_limit, 0, INT32_MAX, NULL},
+      {"--tls-cert", "FILE", "PEM; then clients speak TLS", NULL, 0, 0, &certificate},
+      {"--tls-key", "FILE", "PEM, for that certificate", NULL, 0, 0, &key},
+      {0}};
+  const program_t program = {
+      "gateway", "--listen PORT [OPTION]... HOST:PORT...",
+      "Passes HTTP to upstreams, and serves /metrics. SIGTERM or SIGINT stops it.", options};
+  int operand = read_arguments(&program, argc, argv);
+  if (port < 0) refuse_arguments("--listen is required");
+  if (operand == argc || argc - operand > MAX_UPSTREAMS) {
+    refuse_arguments("name from 1 to %d upstreams", MAX_UPSTREAMS);
+  }
+  while (operand < argc) {
+    settings.upstreams[settings.upstream_count++] = read_endpoint(argv[operand++]);
+  }
+  settings.tls = read_certificate(certificate, key);
+}
+
+static void check(int error) {
+  if (!error) return;
+  fprintf(stderr, "gateway: cannot serve on %s port %d: %s\n", address, (int)port,
+          uv_strerror(error));
+  _Exit(1);
+}
+
+static void prepare_core(core_t *core) {
+  ac_listener_t *listener = NULL;
+  check(uv_loop_init(&core->uv));
+  check(ac_loop_new(&core->uv, NULL, &core->loop));
+  check(ac_portal_new(core->loop, &core->portal));
+  check(ac_tcp_listen_shared(core->loop, address, (int)port, &listener));
+  port = ac_io_port(listener);
+  for (size_t i = 0; i < settings.upstream_count; i++) {
+    core->pools[i] = (pool_t){&settings.upstreams[i], ac_channel_new(core->loop, IDLE_CONNECTIONS)};
+    check(core->pools[i].idle ? 0 : UV_ENOMEM);
+  }
+  ac_serve_options_t options = {.draining = ac_token_new(core->loop, NULL)};
+  core->server =
+      ac_with_shutdown(ac_serve(listener, serve_client, core, &options), options.draining,
+                       &(ac_shutdown_options_t){.drain_ms = grace_ms, .on_signals = true});
+  ac_token_unref(options.draining);
+}
+
+static void run_core(void *data) {
+  core_t *core = data;
+  ac_result_t outcome = ac_run(core->server);
+  check(outcome.status == AC_CANCELLED ? 0 : outcome.error);
+  for (size_t i = 0; i < settings.upstream_count; i++) ac_channel_unref(core->pools[i].idle);
+  ac_loop_close(core->loop, NULL, NULL);
+  uv_run(&core->uv, UV_RUN_DEFAULT);
+  check(uv_loop_close(&core->uv));
+}
+
+int main(int argc, char **argv) {
+  read_settings(argc, argv);
+  signal(SIGPIPE, SIG_IGN); /* for the log: streams never raise it */
+  for (int i = 0; i < settings.cores; i++) prepare_core(&cores[i]);
+  printf("port %d\n", (int)port);
+  fflush(stdout);
+  for (int i = 0; i < settings.cores; i++) {
+    check(uv_thread_create(&cores[i].thread, run_core, &cores[i]));
+  }
+  for (int i = 0; i < settings.cores; i++) uv_thread_join(&cores[i].thread);
+  for (int i = 0; i < settings.cores; i++) ac_portal_release(cores[i].portal);
+  SSL_CTX_free(settings.tls);
+  return 0;
+}
