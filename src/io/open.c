@@ -1,4 +1,6 @@
 /* A stream on any descriptor, by what kind it is, or on a handle of the program's. */
+#include <sys/stat.h>
+
 #include "file.h"
 #include "transport.h"
 
@@ -8,7 +10,8 @@ int ac_stream_open(ac_loop_t *loop, uv_file descriptor, ac_stream_t **stream) {
   uv_fs_t status = {0};
   /* On Windows it also fails for a pipe or a device, which have no size. */
   if (uv_fs_fstat(NULL, &status, descriptor, NULL) == UV_EBADF) return UV_EBADF;
-  uv_handle_type type = ac__type_of_descriptor(descriptor);
+  bool is_stored = (status.statbuf.st_mode & S_IFMT) == S_IFREG && status.statbuf.st_size;
+  uv_handle_type type = is_stored ? UV_FILE : ac__type_of_descriptor(descriptor);
   if (type == UV_FILE) return ac__stream_on_file(loop, descriptor, status.statbuf.st_size, stream);
   return type == UV_UDP || type == UV_UNKNOWN_HANDLE
              ? UV_ENOTSUP

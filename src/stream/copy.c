@@ -36,6 +36,7 @@ static size_t transfer(pump_t *pump, size_t most) {
   if (!is_bulk || !from->is_native || !ac__native(to)->transfer || from->read_error) return 0;
   size_t sent = ac__native(to)->transfer(to->data, from, most);
   to->has_written |= sent != 0;
+  to->needs_push &= !sent;
   return sent;
 }
 

@@ -215,6 +215,15 @@ static unsigned flags_of_write(ac_stream_t *stream, const ac__message_t *write) 
   return is_likely && write->buffers[write->count - 1].len < FILLS_PACKETS ? AC_WRITE_MORE : 0;
 }
 
+/* The head of a reply shares its packet with the body that a copy is about to send. */
+static unsigned flags_of_outbox(ac_stream_t *stream) {
+  if (stream->is_parting) return AC_WRITE_LAST;
+  const ac__writer_t *next = first_writer(stream);
+  if (!next || next->kind != AC__PUMP || !stream->transport->push) return 0;
+  ac__schedule_writers(stream);
+  return AC_WRITE_MORE;
+}
+
 /* Sends `ahead` bytes of the outbox, and `write` behind them if that is set. Returns as ac__send.
  */
 static ssize_t send_next(ac_stream_t *stream, size_t ahead, ac__message_t *write) {
@@ -225,7 +234,7 @@ static ssize_t send_next(ac_stream_t *stream, size_t ahead, ac__message_t *write
   for (size_t i = 0; write && i < write->count && count < MOST_BUFFERS; i++) {
     buffers[count++] = write->buffers[i];
   }
-  unsigned flags = write ? flags_of_write(stream, write) : stream->is_parting ? AC_WRITE_LAST : 0;
+  unsigned flags = write ? flags_of_write(stream, write) : flags_of_outbox(stream);
   ssize_t sent = ac__send(stream, buffers, count, flags);
   if (sent < 0) return sent;
   size_t of_outbox = ac__smaller((size_t)sent, ahead);

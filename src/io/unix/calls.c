@@ -134,7 +134,7 @@ static int end_pipe(ac__descriptor_t *self) {
   self->reopened = -1;
   int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
   if (nothing < 0) return uv_translate_sys_error(errno);
-  ac__watch(self->poller, &self->watch, 0);
+  ac__unwatch(self->poller, &self->watch);
   int flags = fcntl(self->watch.fd, F_GETFD);
   int error = (int)outcome_of(
       dup2(nothing, self->watch.fd) < 0 ? -1 : fcntl(self->watch.fd, F_SETFD, flags));

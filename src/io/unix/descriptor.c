@@ -115,6 +115,7 @@ static bool may_linger(void *data) {
       self->handle.is_wrapped ? fcntl(self->watch.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
   if (duplicate < 0) return true;
   watch_for(self, 0);
+  ac__unwatch(self->poller, &self->watch);
   stream->watched = 0;
   stop_reading(self);
   self->watch.fd = duplicate;
@@ -142,6 +143,7 @@ static void prepare_close(ac__descriptor_t *self, bool is_whole) {
 static void close_descriptor(void *data, bool is_whole) {
   ac__descriptor_t *self = data;
   ac_stream_t *stream = ac__stream_of(data);
+  ac__unwatch(self->poller, &self->watch);
   prepare_close(self, is_whole);
   if (self->reopened >= 0) close(self->reopened);
   (ac_io_unref)(self->poller);

@@ -23,6 +23,8 @@ struct ac__poller {
   AC__OWN_HANDLE(uv_prepare_t) prepare;
 };
 
+static void tell(ac__poller_t *poller, ac__watch_t *watch, int events);
+
 #ifdef __linux__
 
 static int open_queue(void) {
@@ -34,17 +36,18 @@ static int change(int queue, ac__watch_t *watch, int events) {
                                         (events & UV_WRITABLE ? EPOLLOUT : 0U) |
                                         (events & UV_DISCONNECT ? EPOLLRDHUP : 0U),
                               .data.ptr = watch};
-  int operation = !events ? EPOLL_CTL_DEL : watch->events ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+  int operation = !events ? EPOLL_CTL_DEL : watch->registered ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
   return epoll_ctl(queue, operation, watch->fd, &event);
 }
 
-static void dispatch(int queue) {
+static void dispatch(ac__poller_t *poller) {
   struct epoll_event came[EVENTS_AT_ONCE];
-  for (int i = 0, count = epoll_wait(queue, came, EVENTS_AT_ONCE, 0); i < count; i++) {
+  for (int i = 0, count = epoll_wait(poller->fd, came, EVENTS_AT_ONCE, 0); i < count; i++) {
     ac__watch_t *watch = came[i].data.ptr;
     uint32_t bits = came[i].events & (EPOLLERR | EPOLLHUP) ? UINT32_MAX : came[i].events;
-    watch->ready(watch, (bits & EPOLLIN ? UV_READABLE : 0) | (bits & EPOLLOUT ? UV_WRITABLE : 0) |
-                            (bits & EPOLLRDHUP ? UV_DISCONNECT : 0));
+    tell(poller, watch,
+         (bits & EPOLLIN ? UV_READABLE : 0) | (bits & EPOLLOUT ? UV_WRITABLE : 0) |
+             (bits & EPOLLRDHUP ? UV_DISCONNECT : 0));
   }
 }
 
@@ -57,7 +60,7 @@ static int open_queue(void) {
 }
 
 static int change_filter(int queue, ac__watch_t *watch, short filter, int mask, int events) {
-  if (!(watch->events & mask) && !(events & mask)) return 0;
+  if (!(watch->registered & mask) && !(events & mask)) return 0;
   /* A hang-up is a flag of the read filter, which must not fire on and on for unread bytes. */
   int flags = !(events & mask) ? EV_DELETE : filter == EVFILT_READ ? EV_ADD | EV_CLEAR : EV_ADD;
   struct kevent event;
@@ -70,13 +73,14 @@ static int change(int queue, ac__watch_t *watch, int events) {
          change_filter(queue, watch, EVFILT_WRITE, UV_WRITABLE, events);
 }
 
-static void dispatch(int queue) {
+static void dispatch(ac__poller_t *poller) {
   struct kevent came[EVENTS_AT_ONCE];
-  int count = kevent(queue, NULL, 0, came, EVENTS_AT_ONCE, &(struct timespec){0, 0});
+  int count = kevent(poller->fd, NULL, 0, came, EVENTS_AT_ONCE, &(struct timespec){0, 0});
   for (int i = 0; i < count; i++) {
     ac__watch_t *watch = came[i].udata;
-    watch->ready(watch, (came[i].filter == EVFILT_READ ? UV_READABLE : UV_WRITABLE) |
-                            (came[i].flags & EV_EOF ? UV_DISCONNECT : 0));
+    tell(poller, watch,
+         (came[i].filter == EVFILT_READ ? UV_READABLE : UV_WRITABLE) |
+             (came[i].flags & EV_EOF ? UV_DISCONNECT : 0));
   }
 }
 
@@ -84,16 +88,33 @@ static void dispatch(int queue) {
 
 static void on_poll(uv_poll_t *poll, int status, int events) {
   (void)status, (void)events;
-  dispatch(((ac__poller_t *)ac__owner_of(poll))->fd);
+  dispatch(ac__owner_of(poll));
 }
 
-int ac__watch(ac__poller_t *poller, ac__watch_t *watch, int events) {
-  if (events == watch->events) return 0;
-  if (change(poller->fd, watch, events) != 0 && events) return uv_translate_sys_error(errno);
+static int set_events(ac__poller_t *poller, ac__watch_t *watch, int events, int registered) {
+  if (registered != watch->registered && change(poller->fd, watch, registered) != 0 && events) {
+    return uv_translate_sys_error(errno);
+  }
   poller->watched += (size_t)(!!events - !!watch->events);
-  watch->events = events;
+  watch->events = (uint8_t)events;
+  watch->registered = (uint8_t)registered;
   ac__keep_loop_alive(&poller->poll.uv, poller->watched);
   return 0;
+}
+
+/* A server waits for a hang-up beside each request. It comes only once, so that stays registered.
+ */
+int ac__watch(ac__poller_t *poller, ac__watch_t *watch, int events) {
+  return set_events(poller, watch, events, events | (watch->registered & UV_DISCONNECT));
+}
+
+void ac__unwatch(ac__poller_t *poller, ac__watch_t *watch) {
+  if (watch->registered) set_events(poller, watch, 0, 0);
+}
+
+static void tell(ac__poller_t *poller, ac__watch_t *watch, int events) {
+  watch->ready(watch, events);
+  if (events & UV_DISCONNECT) set_events(poller, watch, watch->events, watch->events);
 }
 
 static void on_prepare(uv_prepare_t *prepare) {

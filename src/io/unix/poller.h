@@ -10,7 +10,7 @@ typedef struct ac__poller ac__poller_t;
 /* A descriptor that may be watched. */
 typedef struct ac__watch {
   int fd;
-  int events;
+  uint8_t events, registered;
   void (*ready)(struct ac__watch *watch, int events); /* must not free any watch */
 } ac__watch_t;
 
@@ -20,6 +20,9 @@ int ac__use_poller(ac_loop_t *loop, ac__poller_t **poller);
 /* Sets which of UV_READABLE, UV_WRITABLE and UV_DISCONNECT to tell of, for as long as they hold. An
  * error on the descriptor is told as all of them. Returns 0 or a libuv code. */
 int ac__watch(ac__poller_t *poller, ac__watch_t *watch, int events);
+
+/* Before the descriptor closes, or the watch goes. */
+void ac__unwatch(ac__poller_t *poller, ac__watch_t *watch);
 
 /* Something to look at before each poll, for as long as it is in the poller's ring. */
 typedef struct ac__guard {

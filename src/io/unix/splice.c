@@ -101,6 +101,7 @@ static size_t splice_through(conduit_t *conduit, ac__descriptor_t *to, ac_stream
   ssize_t got = splice(source->watch.fd, NULL, conduit->ends[1], NULL,
                        ac__smaller(PIPE_BYTES, most), SPLICE_F_NONBLOCK);
   if (got < 0 && (errno == ECONNRESET || errno == ETIMEDOUT)) source->read_error = (int16_t)-errno;
+  if (got < 0 && errno == EAGAIN) source->may_be_readable = false;
   if (got <= 0) return 0;
   if (got < WORTH_SPLICING) from->read_doublings--;
   sigset_t before;
