@@ -4,10 +4,6 @@
 
 #include <signal.h>
 
-#ifndef SIGCONT
-#define SIGCONT 0 /* which sends nothing */
-#endif
-
 /* Neither descendants nor a child that someone else has reaped give a callback, so they are looked
  * for. */
 enum { STOPPING_LOOK_MS = 5, IDLE_LOOK_MS = 100 };
@@ -96,7 +92,9 @@ static void terminate(ac_process_t *process) {
   if (!is_over(process) && !process->is_terminating) {
     process->is_terminating = true;
     send_signal(process, SIGTERM);
+#ifdef SIGCONT
     send_signal(process, SIGCONT); /* one that is suspended cannot handle it */
+#endif
     uv_update_time(process->timer.uv.loop);
     process->kill_at_ms = uv_now(process->timer.uv.loop) + process->grace_ms;
   }

@@ -9,7 +9,7 @@ static int make_pipe(ac_process_t *process, int number, uv_file *childs_end) {
   uv_file ends[2];
   bool is_input = number == 0;
   int error = uv_pipe(ends, is_input ? 0 : UV_NONBLOCK_PIPE, is_input ? UV_NONBLOCK_PIPE : 0);
-  if (error) return error;
+  if (error) return uv_translate_sys_error(error); /* on Windows it may be the system's code */
   *childs_end = ends[!is_input];
   error = ac__stream_on(process->io.object.loop, ends[is_input], UV_NAMED_PIPE, true,
                         &process->pipes[number]);

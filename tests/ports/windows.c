@@ -93,6 +93,30 @@ Test(windows, a_reply_reaches_a_peer_that_goes_on_sending_after_the_close) {
   ac_io_unref(ends[1]);
 }
 
+static void ignore(uv_handle_t *handle) {
+  (void)handle;
+}
+
+Test(windows, a_close_that_cannot_wait_cancels_what_libuv_is_writing_and_says_so) {
+  ac_set_lingering(loop, &(ac_linger_options_t){.idle_ms = 20});
+  for (int is_borrowed = 0; is_borrowed < 2; is_borrowed++) {
+    uv_file ends[2];
+    uv_pipe_t pipe;
+    ac_stream_t *stream = NULL;
+    cr_assert_eq(uv_pipe(ends, 0, UV_NONBLOCK_PIPE), 0);
+    cr_assert(uv_pipe_init(&uv, &pipe, 0) == 0 && uv_pipe_open(&pipe, ends[1]) == 0);
+    cr_assert_eq(ac_stream_wrap(loop, (uv_stream_t *)&pipe, is_borrowed ? NULL : ignore, &stream),
+                 0);
+    for (int i = 0; i < 2; i++) {
+      number_of(ac_then(ac_put(stream, sent, 60000), sleep_step, NUMBER(5)));
+    }
+    cr_assert_eq(error_of(ac_io_close(stream)), UV_ECANCELED);
+    if (is_borrowed) uv_close((uv_handle_t *)&pipe, NULL);
+    drain();
+    _close(ends[0]);
+  }
+}
+
 static void break_socket(void *object) {
   uv_os_fd_t socket = NULL;
   cr_assert_eq(uv_fileno(ac_io_handle(object), &socket), 0);
@@ -153,6 +177,7 @@ Test(windows, a_cancelled_read_of_the_console_keeps_no_buffer_and_loses_no_line)
   type(console, "hi\r");
   cr_assert_eq(number_of(ac_read_until(stream, sent, 9, "\n", 1)), 4);
   cr_assert(!memcmp(sent, "hi\r\n", 4) && !got[0]);
+  cr_assert_not(uv_is_active((uv_handle_t *)&tty));
   number_of(ac_io_close(stream));
   uv_close((uv_handle_t *)&tty, NULL);
   drain();

@@ -8,9 +8,9 @@ typedef struct {
   ac__box_t *arrived;   /* what has been read */
   ac__box_t *unwritten; /* libuv's, while `write` is in flight */
   int read_error, write_error;
-  bool is_reading, is_borrowed, was_referenced, is_ending, has_ended, is_closing;
+  bool is_reading, is_borrowed, was_referenced, has_ended, is_closing;
+  bool reports_loss; /* of `unwritten`, at the close */
   uv_write_t write;
-  uv_shutdown_t shutdown;
   ac__handle_t handle;
   union {
     uv_tcp_t tcp;
@@ -35,7 +35,7 @@ static void stop_reading(pipe_t *self) {
 }
 
 /* A thread of libuv's keeps the buffer of a console's read even after a stop, and no callback says
- * when it lets go. libuv reads one line at a time in the whole process, so one buffer serves. */
+ * when it lets go. libuv's own state for such a read is static too, so one buffer serves. */
 static char console_line[CONSOLE_LINE];
 
 /* Every handle of this transport is listed, so that one pair of callbacks serves them all. */
@@ -59,7 +59,8 @@ static void on_read(uv_stream_t *uv, ssize_t size, const uv_buf_t *buffer) {
   }
   ac__box_consume(&self->arrived, 0);
   if (size < 0) self->read_error = size == UV_ENOBUFS ? UV_ENOMEM : (int)size;
-  if (size < 0 || !has_room(self)) stop_reading(self);
+  /* The console's next line may be meant for another reader. */
+  if (size < 0 || !has_room(self) || (size && uv->type == UV_TTY)) stop_reading(self);
   if (size) ac_transport_ready(self, size < 0 ? UV_READABLE | UV_DISCONNECT : UV_READABLE);
 }
 
@@ -73,7 +74,7 @@ static void read_ahead(pipe_t *self) {
 static ssize_t read_some(void *data, void *buffer, size_t size) {
   pipe_t *self = data;
   size_t got = self->arrived ? ac__box_take(&self->arrived, buffer, size) : 0;
-  read_ahead(self);
+  if (!got || uv_of(self)->type != UV_TTY) read_ahead(self);
   if (got || self->read_error == UV_EOF) return (ssize_t)got;
   return self->read_error ? self->read_error : UV_EAGAIN;
 }
@@ -97,15 +98,20 @@ static void close_pipe(void *data, bool is_whole) {
   pipe_t *self = data;
   self->is_closing = true;
   stop_reading(self);
+  uv_os_fd_t file = NULL;
+  bool is_open = uv_fileno(self->handle.uv, &file) == 0;
+  if (is_open && self->unwritten) {
+    CancelIoEx(file, self->is_borrowed ? &self->write.u.io.overlapped : NULL);
+  }
+  self->reports_loss = is_whole;
   if (self->is_borrowed) {
     ac__keep_loop_alive(self->handle.uv, self->was_referenced);
     ac__unlist_handle(&self->handle);
-    if (!self->unwritten && !self->is_ending) on_closed(self);
+    if (!self->unwritten) on_closed(self);
     return;
   }
-  uv_os_fd_t socket = NULL;
-  if (!is_whole && uv_of(self)->type == UV_TCP && uv_fileno(self->handle.uv, &socket) == 0) {
-    setsockopt((SOCKET)socket, SOL_SOCKET, SO_LINGER, (char *)&(struct linger){1, 0},
+  if (is_open && (!is_whole || self->unwritten) && uv_of(self)->type == UV_TCP) {
+    setsockopt((SOCKET)file, SOL_SOCKET, SO_LINGER, (char *)&(struct linger){1, 0},
                sizeof(struct linger));
   }
   ac__io_close_handle_then(&ac__stream_of(self)->io, &self->handle, on_closed);
@@ -122,25 +128,16 @@ static int as_write_error(int error) {
   return error == UV_EOF ? UV_EPIPE : error;
 }
 
-static void on_request_done(pipe_t *self, int status) {
-  if (status < 0) self->write_error = as_write_error(status);
+static void on_written(uv_write_t *write, int status) {
+  pipe_t *self = AC__CONTAINER(write, pipe_t, write);
+  ac__box_clear(&self->unwritten);
+  self->write_error = as_write_error(status);
+  if (self->reports_loss) ac__stream_of(self)->io.close_error = self->write_error;
   if (!self->is_closing) {
     ac_transport_ready(self, UV_WRITABLE);
   } else if (self->is_borrowed) {
     on_closed(self);
   }
-}
-
-static void on_written(uv_write_t *write, int status) {
-  pipe_t *self = AC__CONTAINER(write, pipe_t, write);
-  ac__box_clear(&self->unwritten);
-  on_request_done(self, status);
-}
-
-static void on_shutdown(uv_shutdown_t *shutdown, int status) {
-  pipe_t *self = AC__CONTAINER(shutdown, pipe_t, shutdown);
-  self->is_ending = false;
-  on_request_done(self, status == UV_ENOTCONN ? 0 : status);
 }
 
 static int flush(void *data) {
@@ -163,6 +160,11 @@ static ssize_t write_some(void *data, const uv_buf_t *buffers, size_t count, uns
   return error ? as_write_error(error) : taken;
 }
 
+static void on_shutdown(uv_shutdown_t *shutdown, int status) {
+  (void)status; /* the peer has gone, or the handle has closed */
+  ac_free(shutdown);
+}
+
 /* It is not waited for: on a pipe, libuv is done only once the peer has read everything. */
 static int end(void *data) {
   pipe_t *self = data;
@@ -170,8 +172,10 @@ static int end(void *data) {
   /* A pipe has no half to close. libuv would close all of it after 50 ms, and lose a later reply.
    */
   if (uv_of(self)->type == UV_NAMED_PIPE && uv_is_readable(uv_of(self))) return UV_ENOTSUP;
-  int error = uv_shutdown(&self->shutdown, uv_of(self), on_shutdown);
-  self->has_ended = self->is_ending = !error;
+  uv_shutdown_t *shutdown = ac_alloc(loop_of(self), sizeof *shutdown);
+  int error = shutdown ? uv_shutdown(shutdown, uv_of(self), on_shutdown) : UV_ENOMEM;
+  if (error) ac_free(shutdown);
+  self->has_ended = !error;
   return error;
 }
 
