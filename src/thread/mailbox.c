@@ -19,6 +19,9 @@ struct ac__mailbox {
   ac__mailbox_t **home;
   size_t reasons_to_live;
   bool wants_to_close;
+  ac__mailbox_t *addressee; /* of the letters that wait to be sent, if there are any */
+  ac__letter_t *first_unsent, *last_unsent;
+  ac_hook_t before_poll;
   ac_resource_t resource;
   AC__OWN_HANDLE(uv_async_t) own;
 };
@@ -33,19 +36,51 @@ void ac__mailbox_unref(ac__mailbox_t *mailbox) {
   free(mailbox);
 }
 
-bool ac__post(ac__mailbox_t *mailbox, ac__letter_t *letter) {
-  letter->next = NULL;
+static bool post_all(ac__mailbox_t *mailbox, ac__letter_t *first, ac__letter_t *last) {
+  last->next = NULL;
   uv_mutex_lock(&mailbox->lock);
   bool is_open = !mailbox->is_closed;
   if (is_open) {
-    *mailbox->end = letter;
-    mailbox->end = &letter->next;
-    if (mailbox->first == letter) {
-      ac__send_wakeup(&mailbox->own.uv); /* under the lock, so not once it closes */
-    }
+    *mailbox->end = first;
+    mailbox->end = &last->next;
+    /* Under the lock, so not once it closes. */
+    if (mailbox->first == first) ac__send_wakeup(&mailbox->own.uv);
   }
   uv_mutex_unlock(&mailbox->lock);
   return is_open;
+}
+
+bool ac__post(ac__mailbox_t *mailbox, ac__letter_t *letter) {
+  return post_all(mailbox, letter, letter);
+}
+
+static void deliver_all(ac__letter_t *letter, bool has_bounced) {
+  for (ac__letter_t *next = NULL; letter; letter = next) {
+    next = letter->next;
+    letter->has_bounced = has_bounced;
+    letter->deliver(letter);
+  }
+}
+
+static void send_unsent(void *data) {
+  ac__mailbox_t *from = data;
+  while (from->addressee) {
+    ac__mailbox_t *to = from->addressee;
+    from->addressee = NULL;
+    ac_hook_remove(&from->before_poll);
+    if (!post_all(to, from->first_unsent, from->last_unsent)) deliver_all(from->first_unsent, true);
+  }
+}
+
+void ac__send_letter(ac__mailbox_t *from, ac__mailbox_t *to, ac__letter_t *letter) {
+  if (from->addressee == to) {
+    from->last_unsent = from->last_unsent->next = letter;
+    return;
+  }
+  send_unsent(from);
+  from->addressee = to;
+  from->first_unsent = from->last_unsent = letter;
+  ac_before_poll(from->loop, &from->before_poll, send_unsent, from);
 }
 
 static void collect(ac__mailbox_t *mailbox, bool closes) {
@@ -55,10 +90,8 @@ static void collect(ac__mailbox_t *mailbox, bool closes) {
   mailbox->end = &mailbox->first;
   mailbox->is_closed |= closes;
   uv_mutex_unlock(&mailbox->lock);
-  for (ac__letter_t *next = NULL; letter; letter = next) {
-    next = letter->next;
-    letter->deliver(letter);
-  }
+  deliver_all(letter, false);
+  if (closes) send_unsent(mailbox);
 }
 
 void ac__collect_letters(ac__mailbox_t *mailbox) {

@@ -10,6 +10,7 @@ typedef struct ac__mailbox ac__mailbox_t;
 typedef struct ac__letter {
   struct ac__letter *next;
   void (*deliver)(struct ac__letter *letter); /* on the loop's thread, in the order posted */
+  bool has_bounced;
 } ac__letter_t;
 
 /* Borrowed for as long as a task of the loop is live. NULL if there is no memory or no descriptor.
@@ -22,6 +23,11 @@ void ac__expect_letter(ac__mailbox_t *mailbox, int change);
 
 /* The same, but it only keeps the loop alive. */
 void ac__keep_mailbox_alive(ac__mailbox_t *mailbox, int change);
+
+/* Posts a letter from the loop of `from`, before that next polls: all that go to one mailbox share
+ * one turn of its lock. If that has closed, they are delivered here, with `has_bounced` set. `to`
+ * has to last until then. */
+void ac__send_letter(ac__mailbox_t *from, ac__mailbox_t *to, ac__letter_t *letter);
 
 /* Delivers what has been posted, now. */
 void ac__collect_letters(ac__mailbox_t *mailbox);

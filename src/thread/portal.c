@@ -22,7 +22,8 @@ struct ac_portal {
 typedef struct {
   ac_task_t task;
   ac_portal_t *portal;
-  ac__mailbox_t *home;
+  ac__mailbox_t *home, *away;
+  ac_loop_t *loop_abroad; /* so that the portal's cache line can stay at home */
   bool work_is_out, request_is_out, has_new_request;
 
   /* Each of these belongs to the thread that has the letter. */
@@ -101,7 +102,7 @@ static void send_home(trip_t *trip, ac_result_t outcome) {
   trip->root = NULL;
   trip->outcome = outcome;
   trip->work.deliver = on_work_home;
-  ac__post(trip->home, &trip->work);
+  ac__send_letter(trip->away, trip->home, &trip->work);
 }
 
 static ac_task_t *resume_root(ac_loop_t *loop, ac_task_t *root, ac_task_t *child,
@@ -136,7 +137,12 @@ static void on_work_abroad(ac__letter_t *letter) {
   static const ac__kind_t kind = {
       .name = "run_on", .wake = ac__await_child, .resume = resume_root, .deadline = deadline_of};
   trip_t *trip = AC__CONTAINER(letter, trip_t, work);
-  ac_loop_t *loop = trip->portal->loop;
+  ac_loop_t *loop = trip->loop_abroad;
+  if (letter->has_bounced) {
+    trip->outcome = ac_error(UV_ESHUTDOWN);
+    on_work_home(letter);
+    return;
+  }
   if (loop->state != AC__OPEN) {
     send_home(trip, ac_error(UV_ESHUTDOWN));
     return;
@@ -150,10 +156,14 @@ static void on_work_abroad(ac__letter_t *letter) {
 
 static void on_request_abroad(ac__letter_t *letter) {
   trip_t *trip = AC__CONTAINER(letter, trip_t, request);
+  if (letter->has_bounced) {
+    on_request_home(letter);
+    return;
+  }
   trip->was_asked_to_stop = true;
-  if (trip->root) ac__request(trip->portal->loop, trip->root, trip->reason);
+  if (trip->root) ac__request(trip->loop_abroad, trip->root, trip->reason);
   trip->request.deliver = on_request_home;
-  ac__post(trip->home, &trip->request);
+  ac__send_letter(trip->away, trip->home, &trip->request);
 }
 
 /* ---- Setting out ---- */
@@ -165,24 +175,23 @@ static void send_request(ac_loop_t *loop, ac_task_t *task) {
   if (trip->request_is_out || !trip->work_is_out) return;
   trip->reason = ac__reason(task);
   trip->request.deliver = on_request_abroad;
-  trip->request_is_out = ac__post(trip->portal->mailbox, &trip->request);
+  trip->request_is_out = true;
+  ac__send_letter(trip->home, trip->away, &trip->request);
 }
 
 static ac_task_t *set_out(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   trip_t *trip = (trip_t *)task;
-  if (!(task->flags & AC__CANCEL)) {
-    trip->left_ms = ac_time_left_ms(task);
-    bool shares_clock = !ac__is_on_test_clock(loop) && !trip->portal->is_on_test_clock;
-    trip->sent_ms = trip->left_ms != AC_FOREVER && shares_clock ? ac_now_ms(loop) : -1;
-    trip->work_is_out = ac__post(trip->portal->mailbox, &trip->work);
+  if (task->flags & AC__CANCEL) {
+    ac_portal_release(trip->portal);
+    return ac__end_with(task, result, ac_cancelled());
   }
-  if (trip->work_is_out) {
-    ac__expect_letter(trip->home, +1);
-    return NULL;
-  }
-  ac_portal_release(trip->portal);
-  return task->flags & AC__CANCEL ? ac__end_with(task, result, ac_cancelled())
-                                  : ac__fail_with(task, result, UV_ESHUTDOWN);
+  trip->left_ms = ac_time_left_ms(task);
+  bool shares_clock = !ac__is_on_test_clock(loop) && !trip->portal->is_on_test_clock;
+  trip->sent_ms = trip->left_ms != AC_FOREVER && shares_clock ? ac_now_ms(loop) : -1;
+  trip->work_is_out = true;
+  ac__expect_letter(trip->home, +1);
+  ac__send_letter(trip->home, trip->away, &trip->work);
+  return NULL;
 }
 
 ac_task_t *ac_run_on(ac_loop_t *loop, ac_portal_t *portal, ac_step_cb step, void *data) {
@@ -194,6 +203,8 @@ ac_task_t *ac_run_on(ac_loop_t *loop, ac_portal_t *portal, ac_step_cb step, void
   atomic_fetch_add(&portal->refs, 1);
   trip->portal = portal;
   trip->home = home;
+  trip->away = portal->mailbox;
+  trip->loop_abroad = portal->loop;
   trip->work_is_out = trip->request_is_out = trip->has_new_request = false;
   trip->was_asked_to_stop = false;
   trip->work.deliver = on_work_abroad;
