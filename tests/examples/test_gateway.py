@@ -114,7 +114,9 @@ class BeforeNginx(GatewayCase):
     def test_a_file_that_has_gone_is_not_found(self):
         gateway = self.gateway(self.port, file=self.folder / "small")
         (self.folder / "small").unlink()
-        self.assertEqual(status_of(self.send(gateway, b"GET /file HTTP/1.1\r\n\r\n")), 404)
+        self.assertEqual(status_of(self.send(gateway, b"GET /file HTTP/1.0\r\n\r\n")), 404)
+        (self.folder / "small").mkdir()
+        self.assertEqual(status_of(self.send(gateway, b"GET /file HTTP/1.0\r\n\r\n")), 404)
 
 
 class BeforeRoughPeers(GatewayCase):
@@ -134,12 +136,17 @@ class BeforeRoughPeers(GatewayCase):
         gateway = self.gateway(self.port, body_limit=9, header_ms=NEVER, idle_ms=NEVER)
         start, chunked = GET[:-2], b"Transfer-Encoding: chunked\r\n"
         for request, status in [
-                (b"GET /" + b"a" * 9000, 431), (start + b"A: b\r\n" * 1400, 431),
+                (b"GET /" + b"a" * 9000, 414), (start + b"A: b\r\n" * 1400, 431),
                 (start + b"Content-Length: 10\r\nExpect: 100-continue\r\n\r\n", 413),
                 (start + chunked + b"\r\n5\r\nabcde\r\n5\r\n", 413),
                 (start + chunked + b"Content-Length: 1\r\n\r\n", 400),
                 (start + chunked + b"\r\nxyz\r\n", 400),
                 (start + b"Transfer-Encoding: gzip, chunked\r\n", 501),
+                (start + chunked + b"\r\n1\r\naXX0\r\n", 400),
+                (start + chunked + b"\r\n0\r\n\rXHEAD / HTTP/1.1\r\n", 400),
+                (start + b"Transfer-Encoding: gzip\r\n", 501),
+                (b"CONNECT a:1 HTTP/1.1\r\nHost: a\r\n\r\n", 501),
+                (start + b"Host: b\r\n\r\n", 400), (b"GET / HTTP/1.1\r\n\r\n", 400),
                 (start + b"A: b\rEvil: c\r\n", 400), (start + b"A: b\0c\r\n", 400),
                 (start + b"Content-Length : 1\r\n", 400), (start + b" folded\r\n", 400),
                 (b"GET /\x1b[2J HTTP/1.1\r\n", 400), (b"hello\n", 400), (b"GET /\n\n", 400)]:
@@ -149,12 +156,12 @@ class BeforeRoughPeers(GatewayCase):
     def test_a_clients_text_stays_text_and_its_body_is_framed_anew(self):
         gateway = self.gateway(self.port)
         client = self.send(gateway, b'\nPUT /%n%0d%0a"\\\xc3\xa9 HTTP/1.1\nx-request-id: forged\n'
-                           b"A: %s%n\nExpect: 100-continue\nTransfer-Encoding: chunked\n\n")
+                           b"Host: %s%n\nExpect: 100-continue\nTransfer-Encoding: chunked\n\n")
         self.assertEqual(status_of(client), 100)
         client.sendall(b"2\r\nab\r\n1;x=y\r\nc\r\n0\r\nTrailer: d\r\n\r\n")
         server, head = self.take_request(self.listener)
         self.assertEqual(head + read_through(server, b"c"),
-                         b'PUT /%n%0d%0a"\\\xc3\xa9 HTTP/1.1\r\nA: %s%n\r\nContent-Length: 3\r\n'
+                         b'PUT /%n%0d%0a"\\\xc3\xa9 HTTP/1.1\r\nHost: %s%n\r\nContent-Length: 3\r\n'
                          b"X-Request-Id: 0-1\r\nConnection: keep-alive\r\n\r\nabc")
         server.sendall(b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 204 No Content\r\n\r\n")
         self.assertEqual(status_of(client), 204)
@@ -173,7 +180,7 @@ class BeforeRoughPeers(GatewayCase):
             wait_until(lambda: self.metrics(gateway)[name] == before[name], name)
 
     def test_a_stalled_get_is_hedged_and_the_loser_is_closed(self):
-        client = self.send(self.gateway(self.port, hedge_ms=20), GET)
+        client = self.send(self.gateway(self.port, self.port, hedge_ms=20), GET)
         (first, head), (second, again) = [self.take_request(self.listener) for _ in range(2)]
         second.sendall(OK)
         self.assertEqual((status_of(client), head, read_to_end(first)), (200, again, b""))
@@ -212,9 +219,30 @@ class BeforeRoughPeers(GatewayCase):
                 reply.close()
 
     def test_an_upstream_that_talks_nonsense_is_a_bad_gateway(self):
-        client = self.send(self.gateway(self.port), POST + b"body")
-        self.take_request(self.listener)[0].sendall(b"nonsense\r\n")
-        self.assertEqual(status_of(client), 502)
+        gateway = self.gateway(self.port)
+        for nonsense in b"nonsense\r\n", b"HTTP/1.1 000 Nothing\r\n\r\n":
+            client = self.send(gateway, POST + b"body")
+            self.take_request(self.listener)[0].sendall(nonsense)
+            self.assertEqual(status_of(client), 502)
+
+    def test_an_early_answer_ends_an_upload_and_its_connection(self):
+        size = 32 << 20
+        client = self.send(self.gateway(self.port, body_limit=size),
+                           POST.replace(b"4", b"%d" % size) + bytes(size))
+        server, _ = self.take_request(self.listener)
+        server.sendall(b"HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n")
+        self.assertEqual(status_of(client), 413)
+        self.assertRaises(ConnectionResetError, read_to_end, server)
+
+    def test_requests_that_overlap_take_turns_at_the_upstreams(self):
+        other, port = self.listen()
+        gateway = self.gateway(self.port, port)
+        clients = [self.send(gateway, POST[:-2] + b"Expect: 100-continue\r\n\r\n") for _ in range(4)]
+        self.assertEqual([status_of(client) for client in clients], [100] * 4)
+        for client in clients:
+            client.sendall(b"body")
+        for listener in [self.listener, other] * 2:
+            self.assertTrue(self.take_request(listener)[1].startswith(b"POST"))
 
     def test_a_shutdown_closes_the_idle_finishes_the_busy_and_then_cancels(self):
         gateway = self.gateway(self.port, grace_ms=NEVER)

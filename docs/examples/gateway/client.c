@@ -101,7 +101,8 @@ static ac_task_t *serve_request(const ac_client_t *client) {
   if (!self) return ac_ready(client->loop, ac_error(UV_ENOMEM));
   memset(self, 0, offsetof(request_t, message));
   self->client = *client;
-  snprintf(self->id, sizeof self->id, "%d-%" PRIu64, (int)(core - cores), ++core->requests);
+  self->number = ++core->requests;
+  snprintf(self->id, sizeof self->id, "%d-%" PRIu64, (int)(core - cores), self->number);
   http_init(&self->message, HTTP_REQUEST, client->stream);
   self->message.body_limit = (uint64_t)settings.body_limit;
   ac_task_t *work = ac_coroutine(client->loop, read_and_answer, &self, sizeof(request_t *));

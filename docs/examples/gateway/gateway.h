@@ -36,7 +36,8 @@ typedef struct {
 
 typedef struct {
   ac_client_t client; /* whose `data` is its core */
-  char id[64];
+  uint64_t number;    /* among those of its core */
+  char id[32];
   unsigned status; /* once the reply has begun */
   bool keeps_alive;
   message_t message;

@@ -5,52 +5,51 @@
 #include <stdlib.h>
 #include <strings.h>
 
-static int on_target(http_parser *parser, const char *at, size_t size) {
-  message_t *self = parser->data;
-  self->target = (ac_chunk_t){self->head + (at - self->piece), size};
+/* Gives the line that was read a plain end. Refuses what another server could read as two. */
+static int tidy_line(message_t *self, ac_result_t read) {
+  if (read.error == UV_EMSGSIZE) return self->head_size ? 431 : 414;
+  if (read.error || !read.num) return read.error ? read.error : UV_EOF;
+  char *end = self->line + read.num;
+  while (end > self->line && isspace((unsigned char)end[-1])) end--;
+  if (end == self->line && self->line[0] != '\n' && self->line[0] != '\r') return 400;
+  for (const char *at = self->line; at < end; at++) {
+    if (iscntrl((unsigned char)*at) && *at != '\t') return 400;
+  }
+  memcpy(end, "\r\n", sizeof "\r\n");
   return 0;
 }
 
-/* Returns 1 if no body follows, whatever the head says. */
+static ac_task_t *read_line(message_t *self) {
+  return ac_read_until(self->from, self->line, HEAD_LIMIT, "\n", 1);
+}
+
+/* ---- The head ---- */
+
+static int on_target(http_parser *parser, const char *at, size_t size) {
+  message_t *self = parser->data;
+  self->target = (ac_chunk_t){self->head + (at - self->line), size};
+  return 0;
+}
+
 static int on_head(http_parser *parser) {
   message_t *self = parser->data;
   unsigned status = parser->status_code;
   self->has_head = true;
-  self->left = parser->flags & F_CHUNKED ? 0 : parser->content_length; /* with none, AC_TO_END */
-  return self->answers_head || status / 100 == 1 || status == 204 || status == 304;
+  self->size = parser->flags & F_CHUNKED ? 0 : parser->content_length;
+  self->is_whole = self->answers_head || status / 100 == 1 || status == 204 || status == 304 ||
+                   (parser->type == HTTP_REQUEST && self->size == AC_TO_END) ||
+                   !parser->content_length;
+  if (self->is_whole) self->size = 0;
+  return 1; /* the body is not the parser's */
 }
 
-static int on_chunk(http_parser *parser) {
-  ((message_t *)parser->data)->left = parser->content_length;
-  return 0;
-}
-
-static int on_body(http_parser *parser, const char *at, size_t size) {
-  message_t *self = parser->data;
-  self->left -= size;
-  if (self->to) return 0;
-  char *larger = realloc(self->body.data, self->body.size + size);
-  if (!larger) return UV_ENOMEM;
-  memcpy(larger + self->body.size, at, size);
-  self->body = (ac_chunk_t){larger, self->body.size + size};
-  return 0;
-}
-
-static int on_end(http_parser *parser) {
-  ((message_t *)parser->data)->is_whole = true;
-  return 0;
-}
-
-static int parse(message_t *self, size_t size) {
-  static const http_parser_settings callbacks = {.on_url = on_target,
-                                                 .on_headers_complete = on_head,
-                                                 .on_chunk_header = on_chunk,
-                                                 .on_body = on_body,
-                                                 .on_message_complete = on_end};
-  http_parser_execute(&self->parser, &callbacks, self->piece, size);
-  if (self->parser.http_errno == HPE_CB_body) return UV_ENOMEM;
-  if (self->parser.http_errno || (self->has_head && self->parser.http_major != 1)) return 400;
-  return !self->to && !self->is_whole && self->left > self->body_limit - self->body.size ? 413 : 0;
+static int check_head(const message_t *self) {
+  const http_parser *parser = &self->parser;
+  if (parser->http_major != 1) return 400;
+  if (parser->type == HTTP_RESPONSE) return parser->status_code < 100 ? 400 : 0;
+  if (self->hosts > 1 || (!self->hosts && parser->http_minor)) return 400;
+  if (parser->method == HTTP_CONNECT) return 501;
+  return self->size > self->body_limit ? 413 : 0;
 }
 
 static bool begins(const char *line, const char *start) {
@@ -61,60 +60,90 @@ static bool begins(const char *line, const char *start) {
 static bool is_for_this_hop(const message_t *self, const char *line) {
   bool is_framing = begins(line, "Content-Length:") || begins(line, "Transfer-Encoding:");
   return (is_framing && self->parser.type == HTTP_REQUEST) || begins(line, "Connection:") ||
-         begins(line, "Keep-Alive:") || begins(line, "Upgrade:") || begins(line, "TE:") ||
-         begins(line, "Expect:") || begins(line, "X-Request-Id:");
+         begins(line, "Proxy-Connection:") || begins(line, "Keep-Alive:") ||
+         begins(line, "Upgrade:") || begins(line, "TE:") || begins(line, "Expect:") ||
+         begins(line, "X-Request-Id:");
 }
 
-/* Whatever another server could read as a different line or name is refused. */
-static int take_line(message_t *self, size_t size) {
-  char *line = self->piece;
-  size -= size > 1 && line[size - 2] == '\r' ? 2 : 1;
-  for (size_t i = 0; i < size; i++) {
-    if (iscntrl((unsigned char)line[i]) && line[i] != '\t') return 400;
+static int take_line(message_t *self) {
+  static const http_parser_settings callbacks = {.on_url = on_target,
+                                                 .on_headers_complete = on_head};
+  const char *line = self->line;
+  const char *colon = line + strcspn(line, ": \t");
+  size_t size = strlen(line);
+  if (size > 2 && self->head_size && *colon != ':') return 400;
+  if (begins(line, "Transfer-Encoding:") && !begins(colon + strspn(colon, ": \t"), "chunked\r")) {
+    return 501;
   }
-  memcpy(line + size, "\r\n", sizeof "\r\n");
-  if (size && self->head_size && line[strcspn(line, ": \t")] != ':') return 400;
-  if (begins(line, "Transfer-Encoding:") && strchr(line, ',')) return 501;
-  self->expects_continue |= begins(line, "Expect:");
-  if (size && !is_for_this_hop(self, line)) {
-    if (self->head_size + size + 2 > HEAD_LIMIT) return 431;
-    memcpy(self->head + self->head_size, line, size + 2);
-    self->head_size += size + 2;
+  self->hosts += begins(line, "Host:");
+  self->expects_continue |= begins(line, "Expect:") && self->parser.http_minor;
+  if (size > 2 && !is_for_this_hop(self, line)) {
+    if (self->head_size + size > HEAD_LIMIT) return 431;
+    memcpy(self->head + self->head_size, line, size);
+    self->head_size += size;
   }
-  return parse(self, size + 2);
+  http_parser_execute(&self->parser, &callbacks, line, size);
+  if (self->parser.http_errno) return 400;
+  return self->has_head ? check_head(self) : 0;
 }
 
 static ac_task_t *read_head(ac_co_t *co, void *state) {
   message_t *self = *(message_t **)state;
   AC_BEGIN(co);
   while (!self->has_head) {
-    AC_TRY(co, ac_read_until(self->from, self->piece, HEAD_LIMIT, "\n", 1));
-    int error = co->result.error == UV_EMSGSIZE ? 431 : co->result.error;
-    if (!error) error = co->result.num ? take_line(self, (size_t)co->result.num) : UV_EOF;
+    AC_TRY(co, read_line(self));
+    int error = tidy_line(self, co->result);
+    if (!error) error = take_line(self);
     if (error) AC_RETURN(co, ac_error(error));
   }
   AC_END(co);
 }
 
-static ac_task_t *read_piece(message_t *self) {
-  return self->left
-             ? ac_read(self->from, self->piece, self->left < HEAD_LIMIT ? self->left : HEAD_LIMIT)
-             : ac_read_until(self->from, self->piece, HEAD_LIMIT, "\n", 1);
+/* ---- The body ---- */
+
+static ac_task_t *pass_line_on(ac_loop_t *loop, ac_result_t *read, void *message) {
+  message_t *self = message;
+  int error = tidy_line(self, *read);
+  if (error) return ac_ready(loop, ac_error(error));
+  return self->to ? ac_put(self->to, self->line, strlen(self->line)) : NULL;
+}
+
+static int take_chunk_size(message_t *self) {
+  size_t digits = strspn(self->line, "0123456789abcdefABCDEF");
+  if (!digits || digits > 15 || !strchr("\r; \t", self->line[digits])) return 400;
+  self->size = strtoull(self->line, NULL, 16);
+  return self->size > self->body_limit - self->body.size ? 413 : 0;
+}
+
+static ac_task_t *read_bytes(ac_loop_t *loop, message_t *self) {
+  if (self->to) return ac_copy(self->from, self->to, self->size);
+  char *larger = realloc(self->body.data, self->body.size + self->size);
+  if (!larger) return ac_ready(loop, ac_error(UV_ENOMEM));
+  self->body = (ac_chunk_t){larger, self->body.size + self->size};
+  return ac_read_exactly(self->from, larger + self->body.size - self->size, self->size);
 }
 
 static ac_task_t *read_body(ac_co_t *co, void *state) {
   message_t *self = *(message_t **)state;
+  bool is_chunked = self->parser.flags & F_CHUNKED;
   AC_BEGIN(co);
-  if (self->to && self->left && !self->is_whole) {
-    AC_AWAIT(co, ac_copy(self->from, self->to, self->left));
-    self->is_whole = self->left == AC_TO_END || self->left == (uint64_t)co->result.num;
-    if (!self->is_whole) AC_RETURN(co, ac_error(UV_EOF));
-  }
   while (!self->is_whole) {
-    AC_AWAIT(co, read_piece(self));
-    int error = co->result.num ? parse(self, (size_t)co->result.num) : UV_EOF;
-    if (error) AC_RETURN(co, ac_error(error));
-    if (self->to) AC_AWAIT(co, ac_put(self->to, self->piece, (size_t)co->result.num));
+    if (is_chunked) {
+      AC_AWAIT(co, ac_then(read_line(self), pass_line_on, self));
+      int error = take_chunk_size(self);
+      if (error) AC_RETURN(co, ac_error(error));
+    }
+    if (self->size) {
+      AC_AWAIT(co, read_bytes(co->loop, self));
+      if (self->size != AC_TO_END && self->size != (uint64_t)co->result.num) {
+        AC_RETURN(co, ac_error(UV_EOF));
+      }
+    }
+    while (is_chunked && self->line[0] != '\r') { /* the end of a chunk, or the trailers */
+      AC_AWAIT(co, ac_then(read_line(self), pass_line_on, self));
+      if (self->size && self->line[0] != '\r') AC_RETURN(co, ac_error(400));
+    }
+    self->is_whole = !is_chunked || !self->size;
   }
   AC_END(co);
 }

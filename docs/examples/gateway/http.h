@@ -9,16 +9,17 @@
 enum { HEAD_LIMIT = 8192 };
 
 typedef struct {
-  http_parser parser;
+  http_parser parser; /* of the head */
   ac_stream_t *from;
   ac_stream_t *to; /* takes the body as it comes. If NULL, it is kept in `body`, for free(). */
   ac_chunk_t target, body;
   uint64_t body_limit;
-  uint64_t left; /* of the body or of its chunk */
+  uint64_t size; /* of the body, or of its current chunk. AC_TO_END if only the close tells. */
+  int hosts;
   bool answers_head, expects_continue, has_head, is_whole;
   size_t head_size;
   char head[HEAD_LIMIT]; /* the lines to pass on, without the empty one */
-  char piece[HEAD_LIMIT + sizeof "\r"];
+  char line[HEAD_LIMIT + sizeof "\r"];
 } message_t;
 
 void http_init(message_t *message, enum http_parser_type type, ac_stream_t *from);

@@ -1,5 +1,6 @@
 /* The three answers: /metrics, /file, and for all else the upstream's. */
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "gateway.h"
 
@@ -50,6 +51,7 @@ static ac_task_t *send_file(ac_co_t *co, void *state) {
   AC_TRY(co, ac_fs_open(co->loop, settings.file, UV_FS_O_RDONLY, 0));
   int error = co->result.error;
   if (!error) error = uv_fs_fstat(NULL, &about, (uv_file)co->result.num, NULL);
+  if (!error && !S_ISREG(about.statbuf.st_mode)) error = UV_ENOENT;
   if (!error) error = ac_stream_open(co->loop, (uv_file)co->result.num, &self->file);
   if (error) AC_RETURN(co, ac_error(error == UV_ENOENT ? 404 : error));
   ac_move(&co->result); /* the descriptor is the stream's now */
@@ -64,6 +66,7 @@ static ac_task_t *send_file(ac_co_t *co, void *state) {
   AC_END(co);
 }
 
+/* TCP shows a client that only ends its writing side in the same way, so that has gone too. */
 static ac_task_t *give_up(ac_loop_t *loop, ac_result_t *hang_up, void *data) {
   return ac_ready(loop, ac_error(UV_ECONNABORTED));
 }
@@ -80,12 +83,12 @@ static ac_task_t *forward(ac_co_t *co, void *state) {
   AC_AWAIT(co, ask_upstream(self->request));
   reply = self->reply = co->result.ptr;
   reply->to = self->request->client.stream;
-  self->request->keeps_alive &= reply->is_whole || reply->left != AC_TO_END;
+  self->request->keeps_alive &= reply->size != AC_TO_END;
   AC_AWAIT(co, send_head(self->request, reply->parser.status_code, reply->head, reply->head_size));
   AC_AWAIT(co, ac_wait_for_idle_ms(http_read_body(reply), settings.idle_ms));
   AC_FINALLY(co);
   /* With no length, a plain close would pass a part for the whole. */
-  if (reply && !reply->is_whole && reply->left == AC_TO_END) ac_reset_on_close(reply->to);
+  if (reply && !reply->is_whole && reply->size == AC_TO_END) ac_reset_on_close(reply->to);
   AC_END(co);
 }
 

@@ -3,14 +3,18 @@
 
 typedef struct {
   message_t reply;
+  const request_t *request;
   pool_t *pool;
+  bool is_sent;
 } exchange_t;
 
-/* Only a connection whose reply was read to its end can take another request. */
+/* Only a connection whose exchange went to its end can take another request. */
 static void end_exchange(void *data) {
   exchange_t *self = data;
-  ac_result_t stream = ac_ok_ptr(self->reply.from, ac_io_unref);
-  if (self->reply.is_whole && http_should_keep_alive(&self->reply.parser)) {
+  const message_t *reply = &self->reply;
+  ac_result_t stream = ac_ok_ptr(reply->from, ac_io_unref);
+  if (self->is_sent && reply->is_whole && reply->size != AC_TO_END &&
+      http_should_keep_alive(&reply->parser)) {
     ac_try_send(self->pool->idle, &stream);
   }
   ac_result_clear(&stream);
@@ -22,6 +26,7 @@ static ac_task_t *begin_exchange(ac_loop_t *loop, ac_result_t *stream, void *poo
   if (!self) return ac_ready(loop, ac_error(UV_ENOMEM));
   http_init(&self->reply, HTTP_RESPONSE, ac_take(stream));
   self->pool = pool;
+  self->is_sent = false;
   return ac_ready(loop, ac_ok_ptr(self, end_exchange));
 }
 
@@ -36,13 +41,13 @@ static ac_task_t *take_connection(ac_loop_t *loop, ac_result_t *result, void *da
 
 static ac_task_t *log_failure(ac_loop_t *loop, ac_result_t *failure, void *data) {
   log_outcome(loop, "upstream", *failure);
-  return ac_ready(loop, ac_error(502));
+  return ac_ready(loop, ac_error(failure->status == AC_TIMEOUT ? 504 : 502));
 }
 
 static ac_task_t *connect_to(request_t *request, size_t nth) {
   core_t *core = request->client.data;
-  pool_t *pool = &core->pools[(core->requests + nth) % settings.upstream_count];
-  ac_task_t *stream = ac_call(core->loop, take_connection, pool);
+  pool_t *pool = &core->pools[(request->number + nth) % settings.upstream_count];
+  ac_task_t *stream = ac_wait_for_ms(ac_call(core->loop, take_connection, pool), settings.idle_ms);
   return ac_then(ac_catch(stream, log_failure, NULL), begin_exchange, pool);
 }
 
@@ -59,40 +64,39 @@ static ac_task_t *send_request(const request_t *request, ac_stream_t *to) {
                             : put;
 }
 
-typedef struct {
-  const request_t *request;
-  ac_result_t exchange;
-} attempt_t;
+/* An upstream may answer before it has read the request, so only the reply ends the exchange. */
+static ac_task_t *stand_by(ac_loop_t *loop, ac_result_t *sent, void *exchange) {
+  ((exchange_t *)exchange)->is_sent = sent->status == AC_OK;
+  return ac_sleep_ms(loop, AC_FOREVER);
+}
 
-static ac_task_t *attempt(ac_co_t *co, void *state) {
-  attempt_t *self = state;
-  message_t *reply = self->exchange.ptr;
-  AC_BEGIN(co);
-  AC_TRY(co, send_request(self->request, reply->from)); /* it may have answered before it closed */
-  do {
-    http_init(reply, HTTP_RESPONSE, reply->from);
-    reply->answers_head = self->request->message.parser.method == HTTP_HEAD;
-    AC_AWAIT(co, http_read_head(reply));
-  } while (reply->parser.status_code / 100 == 1);
-  AC_RETURN(co, self->exchange);
-  AC_END(co);
+static ac_task_t *read_until_final(ac_loop_t *loop, ac_result_t *last, void *data) {
+  exchange_t *self = data;
+  if (self->reply.parser.status_code >= 200) return NULL;
+  http_init(&self->reply, HTTP_RESPONSE, self->reply.from);
+  self->reply.answers_head = self->request->message.parser.method == HTTP_HEAD;
+  return http_read_head(&self->reply);
 }
 
 static ac_task_t *ask(ac_loop_t *loop, ac_result_t *exchange, void *request) {
-  ac_task_t *task =
-      ac_coroutine(loop, attempt, &(attempt_t){request, *exchange}, sizeof(attempt_t));
-  return ac_catch(task, log_failure, NULL);
+  exchange_t *self = exchange->ptr;
+  self->request = request;
+  ac_task_t *send = ac_then(send_request(request, self->reply.from), stand_by, self);
+  ac_task_t *both =
+      AC_RACE(loop, ac_catch(send, stand_by, self), ac_repeat(loop, read_until_final, self));
+  both = ac_catch(ac_wait_for_idle_ms(both, settings.idle_ms), log_failure, NULL);
+  return ac_after(both, ac_ready(loop, *exchange));
 }
 
 ac_task_t *ask_upstream(request_t *request) {
   ac_loop_t *loop = request->client.loop;
   ac_task_t *first = connect_to(request, 0);
   ac_task_t *second = connect_to(request, 1);
+  int64_t stagger_ms = settings.upstream_count > 1 ? settings.hedge_ms : AC_FOREVER;
   unsigned method = request->message.parser.method;
   if (method == HTTP_GET || method == HTTP_HEAD) {
-    return AC_ANY(loop, settings.hedge_ms, ac_then(first, ask, request),
-                  ac_then(second, ask, request));
+    return AC_ANY(loop, stagger_ms, ac_then(first, ask, request), ac_then(second, ask, request));
   }
   /* Any other request may change something, so only its connect is tried twice. */
-  return ac_then(AC_ANY(loop, settings.hedge_ms, first, second), ask, request);
+  return ac_then(AC_ANY(loop, stagger_ms, first, second), ask, request);
 }
