@@ -1,4 +1,4 @@
-add_executable(bench main.c meter.c core.c wide.c serve.c)
+add_executable(bench main.c meter.c core.c wide.c rounds.c serve.c)
 target_link_libraries(bench PRIVATE asynccancel::asynccancel)
 
 # `run` builds this peer itself. Here it is only kept compiling.

@@ -1,4 +1,4 @@
-/* The workloads on sockets. */
+/* The workloads on streams. */
 #include <asynccancel/coroutine.h>
 #include <string.h>
 
@@ -111,5 +111,45 @@ static void run_records(void) {
   run_frames();
 }
 
-const workload_t stream_workloads[] = {
-    {"serve", run_serve}, {"lines", run_lines}, {"records", run_records}, {NULL, NULL}};
+/* ---- The same, in memory ---- */
+
+static ac_task_t *put_next(ac_loop_t *on, ac_result_t *last, void *data) {
+  (void)on, (void)last;
+  const end_t *end = data;
+  return ac_put(end->stream, end->buffer, frame_size);
+}
+
+static void run_in_memory(bool through_copy) {
+  ac_stream_t *in[2];
+  ac_stream_t *out[2];
+  CHECK(ac_stream_pair(loop, in) == 0 && ac_stream_pair(loop, out) == 0);
+  frame_size = n;
+  left_in_round = n = 1 + 65536 / frame_size;
+  char *buffer = calloc(2, frame_size);
+  CHECK(buffer);
+  end_t writer = {.stream = in[0], .buffer = buffer};
+  end_t reader = {.stream = through_copy ? out[1] : in[1], .buffer = buffer + frame_size};
+  read_frame = read_record;
+  ac_task_t *all =
+      AC_RACE(loop, ac_repeat(loop, read_next, &reader), ac_repeat(loop, put_next, &writer),
+              through_copy ? ac_copy(in[1], out[0], AC_TO_END) : forever());
+  CHECK(ac_run(all).status == AC_OK);
+  for (int i = 0; i < 2; i++) {
+    ac_reset_on_close(in[i]);
+    ac_io_unref(in[i]);
+    ac_io_unref(out[i]);
+  }
+  free(buffer);
+}
+
+static void run_put(void) {
+  run_in_memory(false);
+}
+
+static void run_copy(void) {
+  run_in_memory(true);
+}
+
+const workload_t stream_workloads[] = {{"serve", run_serve},     {"lines", run_lines},
+                                       {"records", run_records}, {"put", run_put},
+                                       {"copy", run_copy},       {NULL, NULL}};

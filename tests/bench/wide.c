@@ -1,4 +1,4 @@
-/* The other features, and the other ways to write the core workloads. */
+/* The other features, as N workers that each loop on one operation. */
 #include <asynccancel/coroutine.h>
 
 #include "bench.h"
@@ -12,9 +12,7 @@ static ac_task_t *yield_one(void) {
   return ac_then(ac_yield(loop), give_one, NULL);
 }
 
-/* ---- Workers that loop on one operation, which gives 1 ---- */
-
-static ac_task_t *(*operation)(void);
+static ac_task_t *(*operation)(void); /* which gives 1 */
 
 static ac_task_t *next_operation(ac_loop_t *on, ac_result_t *last, void *data) {
   (void)on, (void)data;
@@ -81,6 +79,55 @@ OPERATION(bound, ac_with_token(turn(1), token))
 OPERATION(locked, ac_then(ac_acquire(semaphore), take_a_turn, NULL))
 OPERATION(watching, AC_RACE(loop, turn(1), ac_watch(watched)))
 
+static ac_task_t *read_context(ac_loop_t *on, ac_result_t *result, void *data) {
+  (void)result, (void)data;
+  return ac_ready(on, ac_ok(ac_context(ac_current(on), &token) == &semaphore));
+}
+
+static ac_task_t *add_child(ac_loop_t *on, ac_group_t *group, void *data) {
+  (void)on, (void)data;
+  ac_group_add(group, turn(0));
+  return turn(1);
+}
+
+static ac_task_t *gives_one(ac_task_t *task) {
+  return ac_then(task, give_one, NULL);
+}
+
+static ac_result_t job(const ac_work_t *work, void *data) {
+  (void)work, (void)data;
+  return ac_ok(1);
+}
+
+static const ac_process_options_t nothing = {.args = (const char *const[]){"true", NULL}};
+
+OPERATION(after, ac_after(turn(0), turn(1)))
+OPERATION(first, gives_one(AC_GATHER(loop, AC_FIRST_COMPLETED, turn(1), forever())))
+OPERATION(with_group, ac_with_group(loop, AC_NO_LIMIT, 0, add_child, NULL))
+OPERATION(scoped, ac_with_context(ac_then(turn(0), read_context, NULL), &token, &semaphore))
+OPERATION(permitted, ac_with_permit(turn(1), semaphore))
+OPERATION(named, ac_named(turn(1), "request"))
+OPERATION(blocking, ac_blocking(loop, job, NULL, NULL))
+OPERATION(resolve, gives_one(ac_resolve(loop, "localhost", 80)))
+OPERATION(command, gives_one(ac_run_process(loop, &nothing, NULL)))
+
+static void run_permit(void) {
+  semaphore = ac_semaphore_new(loop, (n + 1) / 2);
+  run_permitted();
+  ac_semaphore_unref(semaphore);
+}
+
+static void count_span(const ac_span_t *span, void *data) {
+  (void)span;
+  count_cleanup(data);
+}
+
+static void run_observe(void) {
+  CHECK(ac_observe(loop, count_span, NULL) == 0);
+  run_named();
+  CHECK(cleanups == 4 * operations);
+}
+
 static void run_with_token(void) {
   token = ac_token_new(loop, NULL);
   run_bound();
@@ -99,7 +146,70 @@ static void run_watch(void) {
   ac_unref(watched);
 }
 
-/* ---- `deadline`, as a coroutine ---- */
+/* ---- One notify in each turn lets every worker go ---- */
+
+static ac_condition_t *condition;
+static uint64_t generation;
+
+static bool has_advanced(void *since) {
+  return generation != (uintptr_t)since;
+}
+
+static ac_task_t *advance(ac_loop_t *on, ac_result_t *last, void *data) {
+  (void)last, (void)data;
+  generation++;
+  ac_condition_notify(condition);
+  return ac_yield(on);
+}
+
+/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+OPERATION(notified,
+          gives_one(ac_condition_wait(condition, has_advanced, (void *)(uintptr_t)generation)))
+
+static void run_condition(void) {
+  condition = ac_condition_new(loop);
+  ac_detach(ac_defer(ac_repeat(loop, advance, NULL), ac_condition_unref, condition), NULL, NULL);
+  run_notified();
+}
+
+/* ---- Coroutines ---- */
+
+static ac_task_t *ticking_coroutine(ac_co_t *co, void *ticker) {
+  AC_BEGIN(co);
+  do {
+    AC_AWAIT(co, ac_tick(co->loop, ticker));
+    total += (uint64_t)co->result.num;
+  } while (again());
+  AC_END(co);
+}
+
+static ac_task_t *ticking_worker(void) {
+  return ac_coroutine(loop, ticking_coroutine, &(ac_ticker_t){.period_ms = 1}, sizeof(ac_ticker_t));
+}
+
+static void run_tick(void) {
+  run_workers(ticking_worker);
+  CHECK(total >= operations);
+}
+
+static ac_task_t *keeping_coroutine(ac_co_t *co, void *state) {
+  (void)state;
+  AC_BEGIN(co);
+  do {
+    AC_AWAIT(co, ac_ready(co->loop, ac_ok_ptr(&total, count_cleanup)));
+    AC_AWAIT(co, turn(1));
+  } while (again());
+  AC_END(co);
+}
+
+static ac_task_t *keeping_worker(void) {
+  return ac_coroutine(loop, keeping_coroutine, NULL, 0);
+}
+
+static void run_keep(void) {
+  run_workers(keeping_worker);
+  CHECK(cleanups == operations);
+}
 
 static ac_task_t *deadline_coroutine(ac_co_t *co, void *state) {
   (void)state;
@@ -120,152 +230,9 @@ static void run_coroutine(void) {
   CHECK(total == operations);
 }
 
-/* ---- Rounds ---- */
-
-static void run_group(void) {
-  do {
-    ac_group_t *group = ac_group_new(loop, AC_NO_LIMIT, 0);
-    for (uint64_t i = 0; i < n; i++) ac_group_add(group, ac_defer(turn(1), count_cleanup, NULL));
-    operations += n;
-    CHECK(ac_run(ac_group_join(group, NULL)).status == AC_OK && cleanups == operations);
-  } while (lap());
-}
-
-static void run_event(void) {
-  ac_event_t *event = ac_event_new(loop);
-  do {
-    ac_event_reset(event);
-    for (uint64_t i = 0; i < n; i++) {
-      ac_detach(ac_defer(ac_event_wait(event), count_cleanup, NULL), NULL, NULL);
-    }
-    let_all_park();
-    CHECK(cleanups == operations);
-    operations += n;
-    ac_event_set(event);
-    let_all_park();
-    CHECK(cleanups == operations);
-  } while (lap());
-  ac_event_unref(event);
-}
-
-static void run_shutdown(void) {
-  do {
-    ac_token_t *draining = ac_token_new(loop, NULL);
-    ac_group_t *group = ac_group_new(loop, AC_NO_LIMIT, 0);
-    for (uint64_t i = 0; i < n; i++) {
-      ac_task_t *child = i % 2 ? forever() : ac_with_token(forever(), draining);
-      ac_group_add(group, ac_defer(child, count_cleanup, NULL));
-    }
-    ac_task_t *server = ac_spawn(ac_with_shutdown(ac_group_join(group, NULL), draining, NULL));
-    let_all_park();
-    operations += n;
-    ac_token_cancel(draining);
-    ac_token_unref(draining);
-    CHECK(ac_run(server).status == AC_CANCELLED && cleanups == operations);
-  } while (lap());
-}
-
-/* Deadlines of up to a minute, cancelled in random order. */
-static void run_mixed(void) {
-  ac_task_t **tasks = task_array();
-  do {
-    for (uint64_t i = 0; i < n; i++) {
-      uint64_t place = ((uint64_t)random_below(1 << 15) << 15 | random_below(1 << 15)) % (i + 1);
-      ac_task_t *task = ac_defer(forever(), count_cleanup, NULL);
-      if (place != i) tasks[i] = tasks[place];
-      tasks[place] = ac_spawn(ac_wait_for_ms(task, 10000 + random_below(50000)));
-    }
-    let_all_park();
-    operations += n;
-    for (uint64_t i = 0; i < n; i++) {
-      CHECK(ac_cancel(tasks[i]));
-      ac_unref(tasks[i]);
-    }
-    uv_run(ac_loop_uv(loop), UV_RUN_DEFAULT);
-    CHECK(cleanups == operations);
-  } while (lap());
-}
-
-/* ---- Channels: `n` senders, and one receiver ---- */
-
-enum { CHANNEL_CAPACITY = 64 };
-
-static ac_task_t *send_next(ac_loop_t *on, ac_result_t *last, void *channel) {
-  (void)on, (void)last;
-  return ac_send(channel, ac_ok(1));
-}
-
-static ac_task_t *receive_next(ac_loop_t *on, ac_result_t *last, void *channel) {
-  (void)on;
-  total += (uint64_t)last->num;
-  return last->num && !again() ? NULL : ac_receive(channel);
-}
-
-static void release_channel(void *channel) {
-  ac_channel_unref(channel);
-}
-
-static void run_channel(void) {
-  ac_channel_t *channel = ac_channel_new(loop, CHANNEL_CAPACITY);
-  ac_group_t *senders = ac_group_new(loop, AC_NO_LIMIT, 0);
-  for (uint64_t i = 0; i < n; i++) ac_group_add(senders, ac_repeat(loop, send_next, channel));
-  CHECK(ac_run(ac_repeat(loop, receive_next, channel)).status == AC_OK && total == operations);
-  ac_group_close(senders, release_channel, channel); /* a served sender still takes a step */
-}
-
-/* ---- Figures other than time ---- */
-
-static uint64_t *lateness_ns;
-
-static void note_lateness(ac_result_t *result, void *due_ns) {
-  uint64_t now = uv_hrtime();
-  CHECK(result->status == AC_TIMEOUT && now >= *(uint64_t *)due_ns);
-  *(uint64_t *)due_ns = now - *(uint64_t *)due_ns;
-}
-
-static ac_task_t *start_timed(ac_loop_t *on, ac_result_t *result, void *due_ns) {
-  (void)on, (void)result;
-  uint32_t ms = 1 + random_below(50);
-  *(uint64_t *)due_ns = uv_hrtime() + ms * UINT64_C(1000000);
-  return ac_wait_for_ms(forever(), ms);
-}
-
-static int compare_times(const void *left, const void *right) {
-  return (*(const uint64_t *)left > *(const uint64_t *)right) -
-         (*(const uint64_t *)left < *(const uint64_t *)right);
-}
-
-/* The 99th percentile of how late the timeouts of `expire` arrive, in microseconds. */
-static void run_lateness(void) {
-  enum { ROUNDS = 10 };
-  lateness_ns = malloc(ROUNDS * n * sizeof *lateness_ns);
-  CHECK(lateness_ns);
-  for (uint64_t i = 0; i < ROUNDS * n; i++) {
-    ac_detach(ac_call(loop, start_timed, &lateness_ns[i]), note_lateness, &lateness_ns[i]);
-    if ((i + 1) % n == 0) uv_run(ac_loop_uv(loop), UV_RUN_DEFAULT);
-  }
-  qsort(lateness_ns, ROUNDS * n, sizeof *lateness_ns, compare_times);
-  uint64_t percentile = lateness_ns[ROUNDS * n * 99 / 100];
-  figure = (double)percentile / 1000;
-  free(lateness_ns);
-}
-
-/* The percentage of a burst's memory that is still resident when it has ended. */
-static void run_kept(void) {
-  double before = resident_bytes();
-  for (uint64_t i = 0; i < n; i++) {
-    ac_detach(ac_wait_for_ms(forever(), 500 + random_below(500)), count_timeout, NULL);
-  }
-  double peak = resident_bytes();
-  uv_run(ac_loop_uv(loop), UV_RUN_DEFAULT);
-  CHECK(total == n);
-  figure = 100 * (resident_bytes() - before) / (peak - before);
-}
-
 const workload_t wide_workloads[] = {{"promise", run_promise},
                                      {"chain", run_chain},
                                      {"token_deadline", run_token_deadline},
-                                     {"shutdown", run_shutdown},
                                      {"coroutine", run_coroutine},
                                      {"race", run_race},
                                      {"any", run_any},
@@ -276,10 +243,16 @@ const workload_t wide_workloads[] = {{"promise", run_promise},
                                      {"with_token", run_with_token},
                                      {"watch", run_watch},
                                      {"semaphore", run_semaphore},
-                                     {"group", run_group},
-                                     {"event", run_event},
-                                     {"channel", run_channel},
-                                     {"mixed", run_mixed},
-                                     {"lateness", run_lateness},
-                                     {"kept", run_kept},
+                                     {"after", run_after},
+                                     {"first", run_first},
+                                     {"with_group", run_with_group},
+                                     {"context", run_scoped},
+                                     {"permit", run_permit},
+                                     {"condition", run_condition},
+                                     {"tick", run_tick},
+                                     {"observe", run_observe},
+                                     {"keep", run_keep},
+                                     {"blocking", run_blocking},
+                                     {"resolve", run_resolve},
+                                     {"command", run_command},
                                      {NULL, NULL}};
