@@ -37,7 +37,8 @@ AC_API AC_MUST_USE ac_task_t *ac_then(ac_task_t *task, ac_step_cb step, void *da
 
 /**
  * ac_then() for a task that has been made already. The value of `first` lives until `task` has
- * ended. If `first` does not succeed, `task` runs only its cleanups. Both are consumed.
+ * ended. If `first` does not succeed, `task` runs only its cleanups. Both are consumed, and
+ * a request goes to both.
  */
 AC_API AC_MUST_USE ac_task_t *ac_after(ac_task_t *first, ac_task_t *task);
 

@@ -1,41 +1,76 @@
-/* One task after another, where the second is there from the start. */
-#include <asynccancel/coroutine.h>
-
+/* One task after another, where the second is there from the start. It begins as a fan, so that a
+ * request reaches both. Once the first has succeeded it is a wrapper, which keeps that value. */
 #include "core/task.h"
 
 typedef struct {
-  ac_task_t *first, *second; /* each until it is awaited */
+  ac_task_t task;
+  ac_task_t *first, *second; /* each until it has been heard from */
+  ac_result_t outcome;       /* of a first that did not succeed */
 } pair_t;
 
-static ac_task_t *hand_over(ac_task_t **held) {
-  ac_task_t *task = *held;
-  *held = NULL;
+static ac_task_t *end_second(ac_loop_t *loop, ac_task_t *task, ac_task_t *child,
+                             ac_result_t *result) {
+  (void)child, (void)result;
+  ac__drop_lent(loop, task);
   return task;
 }
 
-static ac_task_t *give_up(ac_loop_t *loop, ac_task_t **held) {
-  ac_cancel_because(*held, ac_cancel_reason(ac_current(loop)));
-  return hand_over(held);
+static const ac__kind_t wrapper_kind = {
+    .name = "after", .resume = end_second, .lends = true, .passes_on = ac__always_passes_on};
+
+static ac_task_t *end_with_worse(pair_t *self, ac_result_t *result) {
+  self->second = NULL;
+  if (ac__severity(result->status) > ac__severity(self->outcome.status)) {
+    ac__discard(&self->outcome);
+  } else {
+    ac__discard(result);
+    *result = self->outcome;
+  }
+  return &self->task;
 }
 
-static ac_task_t *run_both(ac_co_t *co, void *state) {
-  pair_t *self = state;
-  AC_BEGIN(co);
-  AC_AWAIT(co, hand_over(&self->first));
-  AC_RETURN_FROM(co, hand_over(&self->second));
-  AC_FINALLY(co);
-  if (self->first) AC_TRY(co, give_up(co->loop, &self->first));
-  if (self->second) AC_RETURN_FROM(co, give_up(co->loop, &self->second));
-  AC_END(co);
+static ac_task_t *hear(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result) {
+  (void)child;
+  pair_t *self = (pair_t *)task;
+  if (!self->first) return end_with_worse(self, result);
+  self->first = NULL;
+  if (result->status == AC_OK && result->drop && !ac__lend(loop, &task->loans, result)) {
+    ac__discard(result);
+    ac__fail_with(task, result, UV_ENOMEM);
+  }
+  if (result->status == AC_OK) {
+    task->kind = &wrapper_kind;
+    return task->child = self->second;
+  }
+  self->outcome = *result;
+  if (ac__state(self->second) != AC__ENDED) ac__request(loop, self->second, AC_REASON_SIBLING);
+  return self->second;
+}
+
+static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+  (void)loop, (void)result;
+  return ((pair_t *)task)->first;
+}
+
+static ac_task_t *if_live(ac_task_t *task) {
+  return task && ac__state(task) != AC__ENDED ? task : NULL;
+}
+
+static ac_task_t *child_after(const ac_task_t *task, const ac_task_t *child) {
+  const pair_t *self = (const pair_t *)task;
+  if (!child && if_live(self->first)) return self->first;
+  return child == self->second ? NULL : if_live(self->second);
 }
 
 ac_task_t *ac_after(ac_task_t *first, ac_task_t *task) {
+  static const ac__kind_t kind = {
+      .name = "after", .start = start, .resume = hear, .is_fan = true, .child_after = child_after};
   ac_loop_t *loop = ac__require_task(first);
   ac__require_same_loop(loop, task);
-  ac_task_t *both = ac_coroutine(loop, run_both, &(pair_t){first, task}, sizeof(pair_t));
-  /* Otherwise they would be roots until they are awaited, and closing the loop would cancel them.
-   */
-  if (!first->awaiter && !ac_ended(first)) first->awaiter = both;
-  if (!task->awaiter && !ac_ended(task)) task->awaiter = both;
-  return both;
+  pair_t *self = (pair_t *)ac__new_vital_task(loop, &kind, sizeof *self, 0);
+  self->task.loans = 0;
+  self->first = self->second = NULL;
+  self->first = ac__adopt(&self->task, first);
+  self->second = ac__adopt(&self->task, task);
+  return ac__finish_vital(&self->task);
 }

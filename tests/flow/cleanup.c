@@ -100,6 +100,14 @@ Test(cleanup, a_task_that_waits_behind_another_outlasts_the_close_of_the_loop) {
   cr_assert_eq(strncmp(trace(), "flushed@", 8), 0, "%s", trace());
 }
 
+Test(cleanup, a_request_reaches_the_second_of_two_at_once_if_that_was_spawned) {
+  manual_t first = {0};
+  ac_task_t *second = ac_spawn(noted(forever(), "second"));
+  at_ms(10, settle_manual, &first);
+  assert_ends(cancelled_at(1, ac_after(unstoppable(&first), second)), AC_CANCELLED, 10);
+  assert_trace("second@1");
+}
+
 Test(cleanup, the_second_of_two_keeps_the_first_value_or_runs_only_its_cleanups) {
   cr_assert_eq(number_of(ac_after(owned_after(1, "dropped"), ok_after(2, 7))), 7);
   cr_assert_eq(error_of(ac_after(fail_after(1, UV_EPIPE), noted(forever(), "second"))), UV_EPIPE);

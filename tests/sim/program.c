@@ -12,6 +12,9 @@ static struct {
   ac_event_t *event;
   ac_semaphore_t *semaphore;
   ac_channel_t *channel;
+  ac_condition_t *condition;
+  ac_ticker_t ticker;
+  bool is_open; /* what the condition waits for */
 } shared;
 
 static int depth;
@@ -37,6 +40,13 @@ static ac_task_t *build_scoped(scope_t *scope) {
 
 /* ---- Steps ---- */
 
+/* A context's value is its own scope. */
+static void check_context(ac_loop_t *on, const scope_t *scope) {
+  const scope_t *seen = ac_context(ac_current(on), &shared);
+  while (scope && scope != seen) scope = scope->parent;
+  REQUIRE(scope == seen, "a step sees only a context that it is inside");
+}
+
 static ac_task_t *continuation(scope_t *parent, scope_kind_t kind, ac_result_t *result) {
   see(result);
   if (draw(6) == 5) disturb();
@@ -50,8 +60,8 @@ static ac_task_t *continuation(scope_t *parent, scope_kind_t kind, ac_result_t *
 }
 
 static ac_task_t *step(ac_loop_t *on, ac_result_t *result, void *scope) {
-  (void)on;
   enter_step(scope);
+  check_context(on, scope);
   return continuation(scope, PLAIN, result);
 }
 
@@ -77,8 +87,8 @@ static ac_task_t *absorbing_step(ac_loop_t *on, ac_result_t *result, void *scope
 }
 
 static ac_task_t *cleanup_step(ac_loop_t *on, ac_result_t *result, void *scope) {
-  (void)on;
   enter_cleanup(scope);
+  check_context(on, scope);
   return continuation(scope, CLEANUP, result);
 }
 
@@ -130,8 +140,17 @@ static ac_task_t *watch_other(void) {
   return other ? ac_watch(other->handle) : ac_yield(loop);
 }
 
+static bool is_true(void *flag) {
+  return *(bool *)flag;
+}
+
 static ac_task_t *build_waiter(void) {
-  unsigned choice = draw(6);
+  unsigned choice = draw(9);
+  if (choice == 6 && shared.condition) {
+    return ac_condition_wait(shared.condition, is_true, &shared.is_open);
+  }
+  if (choice == 7 && shared.channel) return ac_until_empty(shared.channel);
+  if (choice == 8) return ac_tick(loop, &shared.ticker);
   if (choice == 0 && shared.event) return ac_event_wait(shared.event);
   if (choice == 1 && shared.semaphore) return ac_acquire(shared.semaphore);
   if (choice == 2 && shared.channel) return ac_receive(shared.channel);
@@ -212,8 +231,25 @@ static ac_task_t *build_shield(scope_t *scope) {
   return ac_shield(build(scope));
 }
 
+static ac_task_t *build_context(scope_t *scope) {
+  return ac_with_context(build(scope), &shared, scope);
+}
+
+static ac_task_t *build_permitted(scope_t *scope) {
+  ac_task_t *task = build_scoped(scope);
+  return shared.semaphore ? ac_wait_for_ms(ac_with_permit(task, shared.semaphore), LONG_MS) : task;
+}
+
 static ac_task_t *build_branch(scope_t *scope) {
-  switch (draw(20)) {
+  switch (draw(23)) {
+    case 20:
+      return scoped(scope, PLAIN, build_context);
+    case 21:
+      return build_permitted(scope);
+    case 22: {
+      ac_task_t *first = build_scoped(scope);
+      return ac_after(first, build_scoped(scope));
+    }
     case 0:
     case 1:
       return ac_then(build(scope), then_step, scope);
@@ -303,6 +339,9 @@ void open_shared_objects(void) {
   shared.event = ac_event_new(loop);
   shared.semaphore = ac_semaphore_new(loop, PERMITS);
   shared.channel = ac_channel_new(loop, draw(3));
+  shared.condition = ac_condition_new(loop);
+  shared.ticker = (ac_ticker_t){.period_ms = 2};
+  shared.is_open = false;
   open_selects();
 }
 
@@ -314,6 +353,8 @@ void disturb_shared_objects(void) {
   if (choice == 2 && shared.channel && draw(4) == 3) ac_channel_close(shared.channel);
   if (choice == 3) ac_token_cancel(shared.tokens[draw(TOKENS)]);
   if (choice == 4) ac_token_cancel_after_ms(shared.tokens[draw(TOKENS)], draw_ms());
+  if (choice < 2) shared.is_open = !choice;
+  if (choice == 0 && shared.condition) ac_condition_notify(shared.condition);
   if (choice == 5) ac_progress(ac_current(loop));
 }
 
@@ -322,5 +363,6 @@ void release_shared_objects(void) {
   ac_event_unref(shared.event);
   ac_semaphore_unref(shared.semaphore);
   ac_channel_unref(shared.channel);
+  ac_condition_unref(shared.condition);
   close_selects();
 }
