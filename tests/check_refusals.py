@@ -7,7 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = """#include <asynccancel.h>
 void call(ac_task_t *task, ac_stream_t *stream, const ac_udp_t *udp, ac_channel_t *channel,
-          ac_event_t *event, ac_token_t *token, ac_hook_t *hook, ac_resource_t *resource) { %s; }
+          ac_event_t *event, ac_token_t *token, ac_hook_t *hook) { %s; }
 """
 TWINS = [("ac_io_unref(stream)", "ac_io_unref(channel)"),
          ("ac_io_unref(NULL)", "ac_io_unref(task)"),
@@ -15,10 +15,7 @@ TWINS = [("ac_io_unref(stream)", "ac_io_unref(channel)"),
          ("ac_io_port(udp)", "ac_io_port(event)"),
          ("ac_channel_unref(channel)", "ac_channel_unref(event)"),
          ("ac_unref(ac_defer(task, ac_io_unref, stream))", "ac_event_unref(stream)"),
-         ("ac_hook_remove(hook)", "ac_hook_remove(resource)"),
-         ("ac_resource_closed(resource)", "ac_resource_closed(token)"),
-         ("ac_token_on_cancel(token, hook, ac_free, 0)",
-          "ac_token_on_cancel(token, resource, ac_free, 0)")]
+         ("ac_resource_closed(hook)", "ac_resource_closed(token)")]
 
 
 def compiles(statement):

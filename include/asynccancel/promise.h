@@ -82,41 +82,26 @@ AC_API void ac_offer(ac_task_t *promise, void (*take)(ac_task_t *promise, void *
  */
 AC_API void ac_abandon(ac_task_t *promise);
 
-/** Room for one resource. The caller provides it, so that registering cannot fail. */
-typedef struct {
-  /** @cond */
-  ac_hook_t hook;
-  /** @endcond */
-} ac_resource_t;
-
 /**
  * Makes ac_loop_close() wait for something that outlives tasks, such as a uv handle.
  *
  * @param loop      The loop that is to wait.
- * @param resource  An ac_resource_t, the library's until ac_resource_closed().
+ * @param hook      The library's until ac_resource_closed().
  * @param close     Called once if the resource is still open when the closing loop's last task has
  *                  ended, newest first. It must lead to ac_resource_closed(), now or later.
  * @param data      Passed to `close`.
  */
-AC_API void ac_resource_opened(ac_loop_t *loop, void *resource, ac_cleanup_cb close, void *data);
+AC_API void ac_resource_opened(ac_loop_t *loop, ac_hook_t *hook, ac_cleanup_cb close, void *data);
 
-/** Says that an ac_resource_t has closed, whoever closed it. Harmless if it is zeroed or closed. */
-AC_API void ac_resource_closed(void *resource);
-
-/** @cond */
-/* A plain hook will do as the room, and is then told apart when the program runs. */
-#define AC_RESOURCE_TYPES ac_resource_t * : 0, ac_hook_t * : 0
-#define ac_resource_opened(loop, resource, ...) \
-  ac_resource_opened(loop, AC_CHECKED(AC_RESOURCE_TYPES, resource), __VA_ARGS__)
-#define ac_resource_closed(...) ac_resource_closed(AC_CHECKED(AC_RESOURCE_TYPES, __VA_ARGS__))
-/** @endcond */
+/** Says that a resource has closed, whoever closed it. Harmless if it is zeroed or closed. */
+AC_API void ac_resource_closed(ac_hook_t *hook);
 
 /**
  * Calls `callback` once, after the tasks that are ready have had their turn and before the loop
  * next waits, so that work can be done for many of them at once. Until then it keeps the loop
  * alive. A hook that is added from such a callback waits for the next turn.
  *
- * @param loop      Its loop, which must not have closed.
+ * @param loop      Its loop.
  * @param hook      The library's until `callback` begins or ac_hook_remove() is called.
  * @param callback  Called from the loop, in the order added.
  * @param data      Passed to `callback`.

@@ -14,18 +14,16 @@ static bool refuse_removal(ac_hook_t *hook) {
   return false;
 }
 
-void(ac_resource_opened)(ac_loop_t *loop, void *resource, ac_cleanup_cb close, void *data) {
+void ac_resource_opened(ac_loop_t *loop, ac_hook_t *hook, ac_cleanup_cb close, void *data) {
   ac__require_loop(loop);
-  if (!resource || !close) ac__fatal("NULL was passed to ", __func__);
-  ac_hook_t *hook = resource;
+  if (!hook || !close) ac__fatal("NULL was passed to ", __func__);
   *hook = (ac_hook_t){.owner = loop, .cleanup = close, .data = data, .remove = refuse_removal};
   ac__chain_push(&loop->closing.resources, &hook->link);
   loop->closing.holds++;
   if (loop->state != AC__OPEN) ac__wake_loop(loop);
 }
 
-void(ac_resource_closed)(void *resource) {
-  ac_hook_t *hook = resource;
+void ac_resource_closed(ac_hook_t *hook) {
   if (!hook || !hook->owner) return;
   if (hook->remove != refuse_removal) {
     ac__fatal("a hook that is no resource was passed to ", __func__);
@@ -45,6 +43,7 @@ static bool unlink_hook(ac_hook_t *hook) {
 void ac_before_poll(ac_loop_t *loop, ac_hook_t *hook, ac_cleanup_cb callback, void *data) {
   ac__require_loop(loop);
   if (!hook || !callback) ac__fatal("NULL was passed to ", __func__);
+  if (loop->state == AC__CLOSED) ac__fatal("a loop that has closed was passed to ", __func__);
   *hook = (ac_hook_t){.owner = loop, .cleanup = callback, .data = data, .remove = unlink_hook};
   ac__chain_push(&loop->before_poll, &hook->link);
   if (!loop->awake) ac__wake_loop(loop);

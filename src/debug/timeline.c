@@ -18,7 +18,7 @@ typedef struct {
   void *open_spans; /* a tree of tsearch(), from malloc: an observer cannot use the pool */
   int64_t last_ns;
   bool has_gaps;
-  ac_resource_t resource;
+  ac_hook_t resource;
 } timeline_t;
 
 /* ---- JSON ---- */

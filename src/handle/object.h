@@ -35,7 +35,7 @@ struct ac__io {
   const ac__io_type_t *type;
   ac__handle_t *handle; /* the one that the program may see, or NULL */
   ac__link_t *closers;
-  ac_resource_t resource;
+  ac_hook_t resource;
   int close_error;    /* for the closers, or else for a report */
   uint8_t open_parts; /* closers wait for these */
   bool closing, is_counted;

@@ -22,7 +22,7 @@ struct ac__mailbox {
   ac__mailbox_t *addressee; /* of the letters that wait to be sent, if there are any */
   ac__letter_t *first_unsent, *last_unsent;
   ac_hook_t before_poll;
-  ac_resource_t resource;
+  ac_hook_t resource;
   AC__OWN_HANDLE(uv_async_t) own;
 };
 

@@ -21,7 +21,7 @@ struct ac_remote {
   ac_token_t *token;
   ac_reason_t reason;
   ac_hook_t on_token;
-  ac_resource_t on_loop;
+  ac_hook_t on_loop;
 };
 
 static void disown(ac_remote_t *remote) {

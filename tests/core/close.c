@@ -73,7 +73,7 @@ Test(close, it_waits_for_an_abandoned_promise) {
   cr_assert(loop_closed && work.releases == 1);
 }
 
-static ac_resource_t resource;
+static ac_hook_t resource;
 
 Test(close, resources_are_closed_after_the_tasks_and_awaited) {
   ac_resource_opened(loop, &resource, note, "resource");
@@ -224,9 +224,13 @@ Test(close, tasks_are_cancelled_oldest_first_wherever_their_memory_is) {
   assert_trace("a@0 b@0 c@0 d@0");
 }
 
+static void close_at_once(void *hook) {
+  ac_resource_closed(hook);
+}
+
 Test(close, removing_a_resource_as_if_it_were_a_tokens_hook_is_reported_and_does_nothing) {
   ac_hook_t hook;
-  ac_resource_opened(loop, &hook, ac_resource_closed, &hook);
+  ac_resource_opened(loop, &hook, close_at_once, &hook);
   cr_assert_not(ac_hook_remove(&hook));
   expect_report(AC_REPORT_MISUSE, "that is a resource");
   begin_closing();
