@@ -1,10 +1,12 @@
 """check_samples.py COMPILER LIBRARY FLAGS: builds every C sample of the manual.
 
 A sample with a `main` or a Criterion test is a program. It is run, and must print the text block
-that follows it. The other samples of a page are compiled together, in order.
+that follows it. A server must echo a line, and stop at a signal. The other samples of a page are
+compiled together, in order.
 """
 import re
 import shlex
+import socket
 import subprocess
 import sys
 import tempfile
@@ -23,10 +25,29 @@ def build(source, output, *more):
                    input=source, text=True, check=True)
 
 
+def link(source, program, *more):
+    build(source, program, sys.argv[2], f"-Wl,-rpath,{Path(sys.argv[2]).parent}", *more)
+
+
+def check_server(page, source, program):
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        address = holder.getsockname()
+    link(source.replace("7000", str(address[1])), program)
+    with subprocess.Popen([program], stderr=subprocess.PIPE) as server:
+        try:
+            server.stderr.readline()
+            with socket.create_connection(address, 60) as client:
+                client.sendall(b"hello\n")
+                replies = [client.recv(9), server.terminate(), client.recv(9), server.wait(60)]
+        finally:
+            server.kill()
+    if replies != [b"hello\n", None, b"", 0]:
+        sys.exit(f"{page}: its server gave {replies}")
+
+
 def check_program(page, source, expected, program):
-    library, is_test = sys.argv[2], "criterion.h" in source
-    criterion = ["-lcriterion"] if is_test else []
-    build(source, program, library, f"-Wl,-rpath,{Path(library).parent}", *criterion)
+    is_test = "criterion.h" in source
+    link(source, program, *["-lcriterion"] * is_test)
     done = subprocess.run([program], capture_output=True, text=True, timeout=60)
     # The one test in the manual shows a bug being caught.
     matches = expected in done.stderr if is_test else done.stdout == expected
@@ -46,7 +67,9 @@ def check_page(page, output):
     check_links(page, text)
     blocks = BLOCK.findall(text)
     for index, (language, source) in enumerate(blocks):
-        if language == "c" and is_program(source):
+        if language == "c" and is_program(source) and "ac_serve(" in source:
+            check_server(page, source, output)
+        elif language == "c" and is_program(source):
             check_program(page, source, blocks[index + 1][1], output)
     build(fragments_of(text), output, "-c", "-Wno-unused-command-line-argument")
     return sum(language == "c" for language, _ in blocks)

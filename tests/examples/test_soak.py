@@ -1,18 +1,21 @@
-"""The proxy under every kind of rough treatment at once. SOAK_SECONDS sets how long."""
+"""The proxy under every kind of rough treatment at once. SOAK_SECONDS sets how long each
+of the two runs takes."""
 import collections
 import concurrent.futures
+import functools
 import os
 import random
 import resource
 import signal
 import socket
+import ssl
 import threading
 import time
 
 from harness import LOOPBACK, PATIENCE, SANITIZED, Case, Echo, reset, wait_until
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", 4))
-CLIENTS = 8
+CLIENTS, PIECE = 8, 1 << 16
 BYTES = random.Random(1).randbytes(1 << 23)
 
 
@@ -24,7 +27,7 @@ def send_all(connection, data):
         pass
 
 
-def visit(port, rng):
+def visit_plainly(port, rng):
     """One connection. Returns how it went, and raises if a byte that came back was wrong."""
     start = rng.randrange(1000)
     data = BYTES[start:start + int(2 ** rng.uniform(0, 23))]
@@ -51,7 +54,34 @@ def visit(port, rng):
     return "whole" if got == data else "cut"
 
 
-def keep_visiting(port, seed, seconds):
+def visit_securely(port, rng, context):
+    """The same over TLS. Python cannot read and write that at once, so they take turns."""
+    start = rng.randrange(1000)
+    data = BYTES[start:start + int(2 ** rng.uniform(0, 23))]
+    manner = rng.choice(["whole", "whole", "reset", "stall", "vanish"])
+    with socket.create_connection((LOOPBACK, port), PATIENCE) as plain:
+        try:
+            with context.wrap_socket(plain, server_hostname=LOOPBACK) as connection:
+                for at in range(0, len(data), PIECE):
+                    connection.sendall(data[at:at + PIECE])
+                    if manner in ("reset", "vanish") and rng.random() < 0.3:
+                        (reset if manner == "reset" else ssl.SSLSocket.close)(connection)
+                        return "cut"
+                    time.sleep(rng.uniform(0, 0.4) if manner == "stall" and not at else 0)
+                    with connection.makefile("rb") as reader:
+                        got = reader.read(len(data[at:at + PIECE]))
+                    assert got == data[at:at + len(got)], "wrong bytes came back"
+                    if got != data[at:at + PIECE]:
+                        return "cut"
+                connection.unwrap()
+        except TimeoutError:
+            raise
+        except OSError:
+            return "cut"
+    return "whole"
+
+
+def keep_visiting(visit, port, seed, seconds):
     rng, outcomes, until = random.Random(seed), collections.Counter(), time.monotonic() + seconds
     while time.monotonic() < until:
         try:
@@ -67,18 +97,30 @@ class Soak(Case):
         with concurrent.futures.ThreadPoolExecutor(CLIENTS) as pool:
             seeds = range(self.storms * CLIENTS, (self.storms + 1) * CLIENTS)
             self.storms += 1
-            visits = [pool.submit(keep_visiting, proxy.port, seed, seconds) for seed in seeds]
+            visits = [pool.submit(keep_visiting, self.visit, proxy.port, seed, seconds)
+                      for seed in seeds]
             time.sleep(seconds / 2)
             meanwhile()
             outcomes = sum((each.result() for each in visits), collections.Counter())
         print(dict(outcomes))
         return outcomes
 
-    def test_every_byte_is_right_and_nothing_is_left_behind(self):
+    def test_plain(self):
+        self.visit = visit_plainly
+        self.check_every_byte_is_right_and_nothing_is_left_behind()
+
+    def test_tls(self):
+        cert, key = self.make_certificate(self.new_folder(), "server")
+        self.visit = functools.partial(visit_securely,
+                                       context=ssl.create_default_context(cafile=cert))
+        self.check_every_byte_is_right_and_nothing_is_left_behind("--tls-cert", cert,
+                                                                  "--tls-key", key)
+
+    def check_every_byte_is_right_and_nothing_is_left_behind(self, *options):
         self.storms, phase = 0, SECONDS / 4
         upstream = self.serve(Echo)
         port = upstream.server_address[1]
-        proxy = self.proxy(port, "--idle-timeout-ms", 250, "--grace-ms", 50)
+        proxy = self.proxy(port, "--idle-timeout-ms", 250, "--grace-ms", 50, *options)
         descriptors, memory = proxy.descriptors(), proxy.memory()
         self.assertGreater(self.storm(proxy, phase)["whole"], 0)
 
