@@ -17,11 +17,13 @@ endfunction()
 file(GLOB suites CONFIGURE_DEPENDS support/*.c core/*.c flow/*.c token/*.c sync/*.c thread/*.c
      stream/*.c io/*.c server/*.c tls/*.c debug/*.c manual/*.c)
 # The tests in manual/ include the samples of a page.
-foreach(page tutorial recipes adapters tls production)
+foreach(path README docs/tutorial docs/recipes docs/adapters docs/tls docs/production)
+  cmake_path(GET path FILENAME page)
+  string(TOLOWER ${page} page)
   set(samples ${PROJECT_BINARY_DIR}/samples/${page}.inc)
-  add_custom_command(OUTPUT ${samples} DEPENDS ../docs/${page}.md samples.py
+  add_custom_command(OUTPUT ${samples} DEPENDS ../${path}.md samples.py
     COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/samples.py
-            ${PROJECT_SOURCE_DIR}/docs/${page}.md ${samples})
+            ${PROJECT_SOURCE_DIR}/${path}.md ${samples})
   list(APPEND suites ${samples})
   set_source_files_properties(manual/${page}.c PROPERTIES COMPILE_OPTIONS -Wno-unused-parameter)
 endforeach()

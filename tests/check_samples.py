@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from samples import BLOCK, fragments_of, is_program
+from samples import BLOCK, fragments_of, is_program, is_server
 
 ROOT = Path(__file__).resolve().parents[1]
 STRICT = "-std=c11 -D_DEFAULT_SOURCE -Wall -Wextra -Werror -Wno-unused-parameter".split()
@@ -67,7 +67,7 @@ def check_page(page, output):
     check_links(page, text)
     blocks = BLOCK.findall(text)
     for index, (language, source) in enumerate(blocks):
-        if language == "c" and is_program(source) and "ac_serve(" in source:
+        if language == "c" and is_server(source):
             check_server(page, source, output)
         elif language == "c" and is_program(source):
             check_program(page, source, blocks[index + 1][1], output)

@@ -1,4 +1,4 @@
-/* The handler of the tutorial's server, which echoes lines. */
+/* The handler of the README's server, which echoes lines. */
 #ifndef TESTS_ECHO_H
 #define TESTS_ECHO_H
 

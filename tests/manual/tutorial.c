@@ -1,38 +1,9 @@
-#include <signal.h>
 #include <unistd.h>
 #include <tutorial.inc>
 
 #include "support/sockets.h"
 
 REAL_TIME_SUITE(tutorial);
-
-Test(tutorial, the_server_outlives_bad_clients_and_loses_no_reply_at_a_signal) {
-  enum { LINES = 10000 };
-  static char lines[2 * LINES + 1];
-  ac_listener_t *listener = listen_on_loopback();
-  int port = ac_io_port(listener);
-  ac_task_t *server = ac_spawn(serve_until_signal(listener));
-  int clients[3];
-  for (int i = 0; i < 3; i++) {
-    clients[i] = connect_to_port(port);
-    send_text(clients[i], "hi\nha");
-    assert_gets(clients[i], "hi\n");
-  }
-  reset_socket(clients[0]);
-  while (!report_count) number_of(ac_sleep_ms(loop, 1));
-  expect_report(AC_REPORT_ERROR, "ECONNRESET");
-  raise(SIGTERM);
-  number_of(ac_sleep_ms(loop, 5));
-  send_text(clients[1], "lf\n");
-  assert_gets(clients[1], "half\n");
-  assert_gets(clients[1], "");
-  for (int i = 0; i < 2 * LINES; i++) lines[i] = "x\n"[i % 2];
-  send_text(clients[2], lines);
-  number_of(server);
-  cr_assert_eq(recv(clients[2], lines, 2, MSG_WAITALL), 2);
-  cr_assert_eq(recv(clients[2], lines, sizeof lines, MSG_WAITALL), 2 * LINES);
-  close(clients[1]), close(clients[2]);
-}
 
 static int uploading, most_at_once, uploaded;
 
