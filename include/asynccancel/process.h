@@ -39,8 +39,8 @@ typedef struct {
   const char *const *env; /**< "NAME=value" and then NULL. The default is this process's. */
   const char *cwd;        /**< The default is this process's. */
   bool pipe[3];           /**< Which of stdin, stdout and stderr are streams. */
-  /** Stopping or closing it stops its descendants too, even after it has exited. It loses the
-   * terminal. */
+  /** Stopping or closing it stops its descendants too, even after it has exited. On Unix it loses
+   * the terminal. */
   bool own_group;
   unsigned grace_ms;   /**< From SIGTERM to SIGKILL, in real time. Default 2,000. */
   ac_stdio_t stdio[3]; /**< Where those go that are not streams. */
@@ -79,20 +79,22 @@ typedef struct {
   const void *input; /**< Its standard input. Borrowed until the task has ended. NULL: none. */
   size_t input_size; /**< The size of `input`. A command need not read it all. */
   size_t limit;      /**< The most that it may print on each of the two. Default 16 MiB. */
+  /** For one that asks on the terminal or starts a daemon: its descendants are then not stopped. */
+  bool shares_group;
   void *reserved[4]; /**< Leave zero. */
 } ac_run_options_t;
 
 /**
  * Runs a command to its end: gives it its input, and collects its output and errors. Any exit is
  * AC_OK. The value is an owned ac_output_t. A descriptor for which `stdio` names a place goes there
- * instead.
+ * instead. It runs in a group of its own, so none of its descendants outlives the task.
  *
  * One that prints more than the limit is stopped, and the task fails with UV_EMSGSIZE. On cancel:
  * it is stopped as by ac_process_wait(). In both cases, and so after a timeout, the value has what
  * it printed. If the command never began, `ptr` is NULL.
  *
  * @param loop     The loop to run on.
- * @param command  Copied, with its strings. Its `pipe` is not looked at.
+ * @param command  Copied, with its strings. Its `pipe` and `own_group` are not looked at.
  * @param options  Copied. May be NULL.
  */
 AC_API AC_MUST_USE ac_task_t *ac_run_process(ac_loop_t *loop, const ac_process_options_t *command,

@@ -200,6 +200,7 @@ ac_task_t *ac_run_process(ac_loop_t *loop, const ac_process_options_t *command,
   self->options.args = copy_list(command->args, self->strings, &bytes);
   self->options.env = copy_list(command->env, self->strings + env_at, &bytes);
   self->options.cwd = *copy_list(cwd, self->strings + cwd_at, &bytes);
+  self->options.own_group = !run.shares_group;
   ac_stdio_t *stdio = self->options.stdio;
   if (!run.input && stdio[STDIN].kind == AC_STDIO_SHARED) stdio[STDIN].kind = AC_STDIO_NOWHERE;
   self->options.pipe[STDIN] = run.input;

@@ -16,7 +16,8 @@ struct ac_process {
   unsigned grace_ms;
   uint64_t kill_at_ms;
   ac_result_t outcome;
-  void *job; /* the group, on Windows */
+  void *job;       /* the group, on Windows */
+  int live_member; /* of the group, when it was last looked for on Linux */
   AC__OWN_HANDLE(uv_process_t) own;
   AC__OWN_HANDLE(uv_timer_t) timer;
 };

@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -92,4 +93,27 @@ Test(command, a_program_is_found_although_its_environment_has_no_path) {
   const char *args[] = {"no-such-program", NULL};
   cr_assert_eq(error_of(ac_run_process(loop, &(ac_process_options_t){.args = args}, NULL)),
                UV_ENOENT);
+}
+
+Test(command, a_timeout_stops_its_descendants_and_does_not_wait_for_their_zombies) {
+  cr_assert_eq(prctl(PR_SET_CHILD_SUBREAPER, 1), 0); /* so that nobody reaps them for us */
+  for (int shares_group = 0; shares_group < 2; shares_group++) {
+    int started[2];
+    char line[32] = "";
+    cr_assert_eq(pipe(started), 0);
+    ac_process_options_t command = {.grace_ms = 600000, .stdio[1] = {AC_STDIO_FILE, started[1]}};
+    ac_task_t *run = ac_spawn(shell("sh -c 'echo $$; exec sleep 100' & wait", command,
+                                    (ac_run_options_t){.shares_group = shares_group}));
+    settle_down();
+    cr_assert_gt(read(started[0], line, sizeof line - 1), 0);
+    ac_result_t outcome = ac_run(ac_wait_for_ms(run, 0));
+    cr_assert_eq(outcome.status, AC_TIMEOUT);
+    ac_result_clear(&outcome);
+    int sleeper = (int)strtol(line, NULL, 10);
+    int status = 0;
+    kill(sleeper, SIGKILL);
+    cr_assert(waitpid(sleeper, &status, 0) == sleeper &&
+              WTERMSIG(status) == (shares_group ? SIGKILL : SIGTERM));
+    close(started[0]), close(started[1]);
+  }
 }

@@ -1,5 +1,8 @@
 /* A child process on Unix: finding its program, its group, and whether someone else reaped it. */
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,6 +53,47 @@ void ac__close_group(ac_process_t *process) {
   (void)process;
 }
 
+#ifdef __linux__
+
+static bool is_zombie(int pid) {
+  char text[128];
+  snprintf(text, sizeof text, "/proc/%d/stat", pid);
+  int file = open(text, O_RDONLY | O_CLOEXEC);
+  ssize_t size = file >= 0 ? read(file, text, sizeof text - 1) : -1;
+  if (file >= 0) close(file);
+  text[size > 0 ? size : 0] = '\0';
+  const char *end_of_name = strrchr(text, ')');
+  return end_of_name && strncmp(end_of_name, ") Z", 3) == 0;
+}
+
+/* In a container, the first process may never reap the orphans, and they still count as members. */
+static bool has_only_zombies(ac_process_t *process) {
+  int group = process->own.uv.pid;
+  int *member = &process->live_member;
+  if (*member && getpgid(*member) == group && !is_zombie(*member)) return false;
+  bool saw_zombie = false;
+  DIR *all = opendir("/proc");
+  *member = 0;
+  for (const struct dirent *entry = NULL; all && !*member && (entry = readdir(all));) {
+    int pid = (int)strtol(entry->d_name, NULL, 10);
+    if (!pid || getpgid(pid) != group) continue;
+    if (is_zombie(pid)) {
+      saw_zombie = true;
+    } else {
+      *member = pid;
+    }
+  }
+  if (all) closedir(all);
+  return saw_zombie && !*member;
+}
+
+#else
+#define has_only_zombies(process) false
+#endif
+
 bool ac__signal_group(ac_process_t *process, int number) {
-  return uv_kill(-process->own.uv.pid, number) == 0;
+  if (uv_kill(-process->own.uv.pid, number) != 0) return false;
+  if (number || !process->is_terminating || !has_only_zombies(process)) return true;
+  uv_kill(-process->own.uv.pid, SIGKILL); /* a zombie may still have threads */
+  return false;
 }

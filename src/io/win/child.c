@@ -3,6 +3,7 @@
 
 /* libuv adds this process's PATH to an environment that has none. */
 int ac__spawn(uv_loop_t *uv, uv_process_t *handle, uv_process_options_t how) {
+  how.flags &= ~(unsigned)UV_PROCESS_DETACHED; /* or each descendant would open a console window */
   return uv_spawn(uv, handle, &how);
 }
 
