@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -203,4 +204,51 @@ Test(descriptor, writes_that_share_a_packet_have_left_when_ac_run_returns) {
   assert_ends(ac_call(loop, write_thrice, ends[0]), AC_OK, 0);
   cr_assert_eq(discard_arrived(receiver), 3);
   release_both(ends);
+}
+
+Test(descriptor, a_wrapped_pipe_can_be_ended_behind_a_put_that_had_to_wait) {
+  int ends[2];
+  cr_assert_eq(pipe(ends), 0);
+  ac_stream_t *reader = opened(ends[0]);
+  ac_stream_t *writer = stream_on(loop, ends[1]);
+  ac_task_t *sent = ac_spawn(ac_after(ac_put(writer, large, 100000), ac_write_end(writer)));
+  settle_down();
+  cr_assert_eq(number_of(ac_read_until_or_end(reader, got, LARGE, "end", 3)), 100000);
+  number_of(sent);
+  number_of(ac_io_close(writer));
+  settle_down(); /* the poller must have let go of it */
+  ac_io_unref(reader);
+}
+
+Test(descriptor, a_fifo_that_has_no_writer_yet_has_not_ended) {
+  char path[64];
+  snprintf(path, sizeof path, P_tmpdir "/fifo-%d", getpid());
+  cr_assert_eq(mkfifo(path, 0600), 0);
+  ac_stream_t *reader = opened(open(path, O_RDONLY | O_NONBLOCK));
+  ssize_t tried = ac_try_read(reader, got, 9);
+  int writer = open(path, O_WRONLY);
+  unlink(path);
+  send_text(writer, "hi");
+  cr_assert(tried == UV_EAGAIN && number_of(ac_read(reader, got, 9)) == 2);
+  close(writer);
+  ac_io_unref(reader);
+}
+
+Test(descriptor, a_stream_whose_handle_was_closed_leaves_the_next_user_of_its_number_alone) {
+  int ends[2];
+  uv_pipe_t handle;
+  ac_stream_t *old = NULL;
+  cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+  cr_assert(uv_pipe_init(&uv, &handle, 0) == 0 && uv_pipe_open(&handle, ends[0]) == 0);
+  cr_assert_eq(ac_stream_wrap(loop, (uv_stream_t *)&handle, NULL, &old), 0);
+  cr_assert_eq(ac_run(ac_wait_for_ms(ac_hung_up(old), 1)).status, AC_TIMEOUT);
+  uv_close((uv_handle_t *)&handle, NULL);
+  close(ends[1]);
+  ac_stream_t *next = paired_stream(&ends[1]);
+  ac_task_t *hung_up = ac_spawn(ac_hung_up(next));
+  settle_down();
+  ac_io_unref(old);
+  close(ends[1]);
+  number_of(ac_wait_for_ms(hung_up, 1000));
+  ac_io_unref(next);
 }

@@ -1,17 +1,15 @@
-/* The system calls that move bytes: of streams, datagrams and cached files. None blocks, and none
- * raises SIGPIPE. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for preadv2 */
+/* The system calls that move a stream's bytes. None blocks, and none raises SIGPIPE. */
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "descriptor.h"
-#include "io/address.h"
 
-static ssize_t outcome_of(ssize_t returned) {
+ssize_t ac__outcome_of_call(ssize_t returned) {
   if (returned >= 0) return returned;
   if (errno == EINTR || errno == ENOBUFS) return UV_EAGAIN;
   /* macOS says so of a socket that is being torn down. */
@@ -44,25 +42,28 @@ static ssize_t call_on_pipe(const ac__descriptor_t *self,
   int fd = self->reopened >= 0 ? self->reopened : self->watch.fd;
   int flags = self->is_private || self->reopened >= 0 ? O_NONBLOCK : fcntl(fd, F_GETFL);
   if (!(flags & O_NONBLOCK)) fcntl(fd, F_SETFL, flags | O_NONBLOCK);
-  ssize_t done = outcome_of(call(fd, (const struct iovec *)buffers, (int)count));
+  ssize_t done = ac__outcome_of_call(call(fd, (const struct iovec *)buffers, (int)count));
   if (!(flags & O_NONBLOCK)) fcntl(fd, F_SETFL, flags);
   return done;
 }
 
-/* If so, a read that would most likely find nothing can be saved. */
-static bool poll_will_tell(ac__descriptor_t *self) {
+/* For ac_try_read, after which the loop may never poll it. A read would take a FIFO that has no
+ * writer yet for one that has ended. */
+static bool has_become_readable(ac__descriptor_t *self) {
   const ac_stream_t *stream = ac__stream_of(self);
-  return self->is_reading || stream->reader || stream->linger ||
-         (stream->upper && stream->upper->reader);
+  bool loop_will_tell = self->is_reading || stream->reader || stream->linger ||
+                        (stream->upper && stream->upper->reader);
+  return !loop_will_tell && poll(&(struct pollfd){self->watch.fd, POLLIN, 0}, 1, 0) > 0;
 }
 
 ssize_t ac__descriptor_read(void *data, void *buffer, size_t size) {
   ac__descriptor_t *self = data;
   if (self->read_error) return self->read_error;
-  if (!self->may_be_readable && poll_will_tell(self)) return UV_EAGAIN;
+  if (!self->may_be_readable && !has_become_readable(self)) return UV_EAGAIN;
   if (ac__is_gone(self)) return UV_EBADF;
-  ssize_t got = self->is_socket ? outcome_of(recv(self->watch.fd, buffer, size, MSG_DONTWAIT))
-                                : call_on_pipe(self, readv, &(uv_buf_t){buffer, size}, 1);
+  ssize_t got = self->is_socket
+                    ? ac__outcome_of_call(recv(self->watch.fd, buffer, size, MSG_DONTWAIT))
+                    : call_on_pipe(self, readv, &(uv_buf_t){buffer, size}, 1);
   self->may_be_readable = got == (ssize_t)size;
   return got;
 }
@@ -74,9 +75,11 @@ static ssize_t send_to_socket(const ac__descriptor_t *self, const uv_buf_t *buff
   if (flags & AC_WRITE_MORE && self->is_tcp) how |= MSG_MORE;
 #endif
   (void)flags;
-  if (count == 1) return outcome_of(send(self->watch.fd, buffers->base, buffers->len, how));
+  if (count == 1) {
+    return ac__outcome_of_call(send(self->watch.fd, buffers->base, buffers->len, how));
+  }
   struct msghdr message = {.msg_iov = (struct iovec *)buffers, .msg_iovlen = (uint8_t)count};
-  return outcome_of(sendmsg(self->watch.fd, &message, how));
+  return ac__outcome_of_call(sendmsg(self->watch.fd, &message, how));
 }
 
 void ac__note_write(ac__descriptor_t *self, bool was_short) {
@@ -134,9 +137,9 @@ static int end_pipe(ac__descriptor_t *self) {
   self->reopened = -1;
   int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
   if (nothing < 0) return uv_translate_sys_error(errno);
-  ac__unwatch(self->poller, &self->watch);
+  ac__stop_watching(self);
   int flags = fcntl(self->watch.fd, F_GETFD);
-  int error = (int)outcome_of(
+  int error = (int)ac__outcome_of_call(
       dup2(nothing, self->watch.fd) < 0 ? -1 : fcntl(self->watch.fd, F_SETFD, flags));
   close(nothing);
   return error;
@@ -157,24 +160,4 @@ int ac__descriptor_end(void *data) {
   return shutdown(self->watch.fd, SHUT_WR) == 0 || errno == ENOTCONN
              ? 0
              : uv_translate_sys_error(errno);
-}
-
-ssize_t ac__read_cached(uv_file file, void *buffer, size_t size, int64_t offset) {
-#if defined(RWF_NOWAIT) && defined(__GLIBC__)
-  ssize_t got =
-      preadv64v2(file, &(struct iovec){buffer, size}, 1, offset < 0 ? -1 : offset, RWF_NOWAIT);
-  if (got >= 0) return got;
-#endif
-  (void)file, (void)buffer, (void)size, (void)offset;
-  return UV_EAGAIN;
-}
-
-/* The kernel has less to copy for sendto than for libuv's sendmsg. */
-int ac__try_send_datagram(uv_udp_t *udp, uv_buf_t bytes, const struct sockaddr *to) {
-  int fd = -1;
-  if (!to || uv_udp_get_send_queue_count(udp) || uv_fileno((uv_handle_t *)udp, &fd) != 0) {
-    return uv_udp_try_send(udp, &bytes, 1, to);
-  }
-  return (int)outcome_of(
-      sendto(fd, bytes.base, bytes.len, MSG_DONTWAIT, to, (socklen_t)ac__address_size(to)));
 }

@@ -1,7 +1,6 @@
 /* The life of a descriptor's transport: making one, watching it, and closing it. */
 #include "descriptor.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -78,6 +77,8 @@ static void watch_reading(ac__descriptor_t *self, bool wanted) {
 
 static void watch_for(void *data, int events) {
   ac__descriptor_t *self = data;
+  /* The kernel has forgotten a descriptor that the program closed, and its number may be in use. */
+  if (ac__is_gone(self) && self->watch.fd > STDERR_FILENO) self->watch.registered = 0;
   if (!self->is_detached) {
     watch_reading(self, events & UV_READABLE);
     events &= ~UV_READABLE;
@@ -100,6 +101,11 @@ static void watch_for(void *data, int events) {
   ac_transport_ready(self, events);
 }
 
+void ac__stop_watching(ac__descriptor_t *self) {
+  watch_for(self, 0);
+  ac__deregister(self->poller, &self->watch);
+}
+
 /* ---- Closing ---- */
 
 static void on_detached(void *self) {
@@ -114,8 +120,7 @@ static bool may_linger(void *data) {
   int duplicate =
       self->handle.is_wrapped ? fcntl(self->watch.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
   if (duplicate < 0) return true;
-  watch_for(self, 0);
-  ac__unwatch(self->poller, &self->watch);
+  ac__stop_watching(self);
   stream->watched = 0;
   stop_reading(self);
   self->watch.fd = duplicate;
@@ -143,7 +148,7 @@ static void prepare_close(ac__descriptor_t *self, bool is_whole) {
 static void close_descriptor(void *data, bool is_whole) {
   ac__descriptor_t *self = data;
   ac_stream_t *stream = ac__stream_of(data);
-  ac__unwatch(self->poller, &self->watch);
+  ac__stop_watching(self);
   prepare_close(self, is_whole);
   if (self->reopened >= 0) close(self->reopened);
   (ac_io_unref)(self->poller);

@@ -45,14 +45,20 @@ static inline void ac__end_unasked(ac__descriptor_t *self) {
   shutdown(self->watch.fd, SHUT_WR);
 }
 
+/* Before its descriptor closes, or becomes another file. */
+void ac__stop_watching(ac__descriptor_t *self);
+
 /* ---- calls.c: the transport's functions that move bytes ---- */
+
+/* What a call has just returned, or its error as a libuv code. */
+ssize_t ac__outcome_of_call(ssize_t returned);
 
 ssize_t ac__descriptor_read(void *data, void *buffer, size_t size);
 ssize_t ac__descriptor_write(void *data, const uv_buf_t *buffers, size_t count, unsigned flags);
 int ac__descriptor_end(void *data);
 void ac__descriptor_push(void *data);
 
-/* For bytes that have been written, or with none for a write that found no room. */
+/* For bytes that have been written. */
 void ac__note_write(ac__descriptor_t *self, bool was_short);
 
 /* Only sends have a flag against SIGPIPE, and its action is the program's to choose. So around any

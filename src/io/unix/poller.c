@@ -102,13 +102,13 @@ static int set_events(ac__poller_t *poller, ac__watch_t *watch, int events, int 
   return 0;
 }
 
-/* A server waits for a hang-up beside each request. It comes only once, so that stays registered.
- */
+/* A server waits for a hang-up beside each request. To save two system calls each time, that stays
+ * registered until it comes. */
 int ac__watch(ac__poller_t *poller, ac__watch_t *watch, int events) {
   return set_events(poller, watch, events, events | (watch->registered & UV_DISCONNECT));
 }
 
-void ac__unwatch(ac__poller_t *poller, ac__watch_t *watch) {
+void ac__deregister(ac__poller_t *poller, ac__watch_t *watch) {
   if (watch->registered) set_events(poller, watch, 0, 0);
 }
 

@@ -10,7 +10,8 @@ typedef struct ac__poller ac__poller_t;
 /* A descriptor that may be watched. */
 typedef struct ac__watch {
   int fd;
-  uint8_t events, registered;
+  uint8_t events;     /* that are asked for */
+  uint8_t registered; /* with the kernel: those, and a hang-up that once was */
   void (*ready)(struct ac__watch *watch, int events); /* must not free any watch */
 } ac__watch_t;
 
@@ -21,8 +22,8 @@ int ac__use_poller(ac_loop_t *loop, ac__poller_t **poller);
  * error on the descriptor is told as all of them. Returns 0 or a libuv code. */
 int ac__watch(ac__poller_t *poller, ac__watch_t *watch, int events);
 
-/* Before the descriptor closes, or the watch goes. */
-void ac__unwatch(ac__poller_t *poller, ac__watch_t *watch);
+/* Takes it out of the kernel, which ac__watch with no events may not. */
+void ac__deregister(ac__poller_t *poller, ac__watch_t *watch);
 
 /* Something to look at before each poll, for as long as it is in the poller's ring. */
 typedef struct ac__guard {
