@@ -50,7 +50,8 @@ static AC__NOINLINE bool is_skipped(const ac_task_t *root, const ac_task_t *task
                                     bool abort) {
   if (origin == MADE_EARLIER || (task != root && task->awaiter->flags & AC__SKIP)) return true;
   bool starts_alone =
-      ac__state(task) == AC__SPAWNED || (origin == MADE && !ac__unstarted(task->awaiter));
+      ac__state(task) == AC__SPAWNED ||
+      (origin == MADE && !ac__unstarted(task->awaiter) && !task->awaiter->kind->awaits_in_turn);
   return starts_alone && !(abort && ac__in_cleanup(task)); /* that may be a close */
 }
 

@@ -65,6 +65,8 @@ typedef struct {
   ac_task_t *(*resume)(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result);
   /* It awaits many children, and has no `child`. */
   bool is_fan;
+  /* Of those, one that has yet to start is as good as what a step will return. */
+  bool awaits_in_turn;
   /* It has `loans`. */
   bool lends;
   /* It only joins a task to what started it, so dumps leave it out. */

@@ -1,10 +1,10 @@
 /* One task after another, where the second is there from the start. It begins as a fan, so that a
  * request reaches both. Once the first has succeeded it is a wrapper, which keeps that value. */
-#include "core/task.h"
+#include "cleanup.h"
 
 typedef struct {
   ac_task_t task;
-  ac_task_t *first, *second; /* each until it has been heard from */
+  ac_task_t *first, *second; /* the first until it has been heard from */
   ac_result_t outcome;       /* of a first that did not succeed */
 } pair_t;
 
@@ -18,21 +18,13 @@ static ac_task_t *end_second(ac_loop_t *loop, ac_task_t *task, ac_task_t *child,
 static const ac__kind_t wrapper_kind = {
     .name = "after", .resume = end_second, .lends = true, .passes_on = ac__always_passes_on};
 
-static ac_task_t *end_with_worse(pair_t *self, ac_result_t *result) {
-  self->second = NULL;
-  if (ac__severity(result->status) > ac__severity(self->outcome.status)) {
-    ac__discard(&self->outcome);
-  } else {
-    ac__discard(result);
-    *result = self->outcome;
-  }
-  return &self->task;
-}
-
 static ac_task_t *hear(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result) {
   (void)child;
   pair_t *self = (pair_t *)task;
-  if (!self->first) return end_with_worse(self, result);
+  if (!self->first) {
+    ac__keep_worse(&self->outcome, result);
+    return task;
+  }
   self->first = NULL;
   if (result->status == AC_OK && result->drop && !ac__lend(loop, &task->loans, result)) {
     ac__discard(result);
@@ -63,8 +55,12 @@ static ac_task_t *child_after(const ac_task_t *task, const ac_task_t *child) {
 }
 
 ac_task_t *ac_after(ac_task_t *first, ac_task_t *task) {
-  static const ac__kind_t kind = {
-      .name = "after", .start = start, .resume = hear, .is_fan = true, .child_after = child_after};
+  static const ac__kind_t kind = {.name = "after",
+                                  .start = start,
+                                  .resume = hear,
+                                  .is_fan = true,
+                                  .awaits_in_turn = true,
+                                  .child_after = child_after};
   ac_loop_t *loop = ac__require_task(first);
   ac__require_same_loop(loop, task);
   pair_t *self = (pair_t *)ac__new_vital_task(loop, &kind, sizeof *self, 0);

@@ -5,6 +5,15 @@
 
 enum { SLOW_CLEANUP_MS = 1000 };
 
+void ac__keep_worse(const ac_result_t *earlier, ac_result_t *result) {
+  if (ac__severity(result->status) > ac__severity(earlier->status)) {
+    ac__discard(earlier);
+  } else {
+    ac__discard(result);
+    *result = *earlier;
+  }
+}
+
 void ac__begin_cleanup(ac_task_t *task, ac__cleanup_t *cleanup, const ac_result_t *outcome) {
   ac__set_flags(task, AC__SHIELDED | AC__CLEANING);
   cleanup->outcome = *outcome;
@@ -19,12 +28,7 @@ void ac__end_cleanup(const ac_task_t *task, const ac__cleanup_t *cleanup, ac_res
   if (loop->options.debug && loop->clock.batch_ms - cleanup->began_ms >= SLOW_CLEANUP_MS) {
     ac_report(task, AC_REPORT_SLOW, "its cleanup took a second or more");
   }
-  if (ac__severity(result->status) > ac__severity(cleanup->outcome.status)) {
-    ac__discard(&cleanup->outcome);
-  } else {
-    ac__discard(result);
-    *result = cleanup->outcome;
-  }
+  ac__keep_worse(&cleanup->outcome, result);
 }
 
 typedef struct {

@@ -15,4 +15,7 @@ void ac__begin_cleanup(ac_task_t *task, ac__cleanup_t *cleanup, const ac_result_
 /* Turns `*result`, the cleanup's, into the outcome of the whole. */
 void ac__end_cleanup(const ac_task_t *task, const ac__cleanup_t *cleanup, ac_result_t *result);
 
+/* Leaves the worse of the two in `*result`, of equals the earlier, and drops the other. */
+void ac__keep_worse(const ac_result_t *earlier, ac_result_t *result);
+
 #endif

@@ -108,6 +108,15 @@ Test(cleanup, a_request_reaches_the_second_of_two_at_once_if_that_was_spawned) {
   assert_trace("second@1");
 }
 
+Test(cleanup, after_a_request_the_second_of_two_begins_if_the_first_succeeds_all_the_same) {
+  manual_t first = {0};
+  at_ms(10, settle_manual, &first);
+  assert_ends(ac_wait_for_ms(ac_after(unstoppable(&first), ac_shield(ok_after(5, 7))), 1), AC_OK,
+              15);
+  at_ms(10, settle_manual, &first);
+  assert_ends(ac_wait_for_ms(ac_after(unstoppable(&first), forever()), 1), AC_TIMEOUT, 25);
+}
+
 Test(cleanup, the_second_of_two_keeps_the_first_value_or_runs_only_its_cleanups) {
   cr_assert_eq(number_of(ac_after(owned_after(1, "dropped"), ok_after(2, 7))), 7);
   cr_assert_eq(error_of(ac_after(fail_after(1, UV_EPIPE), noted(forever(), "second"))), UV_EPIPE);
