@@ -41,7 +41,7 @@ class GatewayCase(Case):
     def check_exit(self, gateway):
         self.assert_stops_cleanly(gateway)
         for line in gateway.stderr().splitlines():
-            self.assertRegex(line, r"^(\d+-\d+ |asynccancel: )[ -~]*$")
+            self.assertRegex(line, r"^(asynccancel: )?(\d+-\d+|close:)[ -~]*$")
 
     def send(self, gateway, request):
         client = self.connect(gateway.port)
@@ -224,6 +224,14 @@ class BeforeRoughPeers(GatewayCase):
             client = self.send(gateway, POST + b"body")
             self.take_request(self.listener)[0].sendall(nonsense)
             self.assertEqual(status_of(client), 502)
+
+    def test_with_no_upstream_it_says_why_and_a_second_gateway_cannot_have_its_port(self):
+        gateway = self.gateway(free_port())
+        self.assertEqual(status_of(self.send(gateway, GET)), 502)
+        self.assert_logs(gateway, "0-1 upstream: ECONNREFUSED")
+        self.assertNotIn("nobody handled", gateway.stderr())
+        second = self.run_to_end(gateway.process.args[0], "--listen", gateway.port, "localhost:1")
+        self.assertIn("address already in use", second.stderr)
 
     def test_an_early_answer_ends_an_upload_and_its_connection(self):
         size = 32 << 20

@@ -73,10 +73,9 @@ Test(serve, a_failed_handler_is_reported_and_the_others_go_on) {
   ac_task_t *server = start((ac_serve_options_t){0});
   int good = greeted_client();
   int bad = connect_to_port(port);
-  send_text(bad, "half");
-  shutdown(bad, SHUT_WR);
+  for (int i = 0; i < 30; i++) send_text(bad, "too long, ");
   assert_gets(bad, "");
-  expect_report(AC_REPORT_ERROR, "EOF");
+  expect_report(AC_REPORT_ERROR, "EMSGSIZE");
   send_text(good, "still\n");
   assert_gets(good, "still\n");
   stop(server);

@@ -66,7 +66,8 @@ static ac_task_t *read_and_answer(ac_co_t *co, void *state) {
     AC_AWAIT(co, ac_wait_for_idle_ms(http_read_body(message), settings.idle_ms));
   }
   self->keeps_alive = http_should_keep_alive(&message->parser);
-  AC_RETURN_FROM(co, route(self));
+  AC_AWAIT(co, route(self));
+  if (!self->status) AC_RETURN(co, ac_error(500));
   AC_END(co);
 }
 
@@ -76,9 +77,9 @@ static ac_task_t *apologise(ac_loop_t *loop, ac_result_t *failure, void *data) {
   if (self->status || failure->error == UV_ECONNABORTED) {
     return NULL; /* too late, or nobody there */
   }
-  unsigned status = self->message.is_whole ? 502 : 400;
+  unsigned status = self->message.is_whole ? 500 : 400;
   if (failure->status == AC_TIMEOUT) status = self->message.is_whole ? 504 : 408;
-  if (failure->error > 0) status = (unsigned)failure->error;
+  if (failure->error >= 400 && failure->error < 600) status = (unsigned)failure->error;
   ac_task_t *reply =
       ac_wait_for_ms(send_text(self, status, http_status_str(status)), settings.idle_ms);
   return ac_after(reply, ac_ready(loop, *failure));

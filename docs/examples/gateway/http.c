@@ -117,9 +117,10 @@ static int take_chunk_size(message_t *self) {
 
 static ac_task_t *read_bytes(ac_loop_t *loop, message_t *self) {
   if (self->to) return ac_copy(self->from, self->to, self->size);
-  char *larger = realloc(self->body.data, self->body.size + self->size);
+  char *larger = realloc(self->body.data, self->body.size + self->size + 1);
   if (!larger) return ac_ready(loop, ac_error(UV_ENOMEM));
   self->body = (ac_chunk_t){larger, self->body.size + self->size};
+  larger[self->body.size] = '\0';
   return ac_read_exactly(self->from, larger + self->body.size - self->size, self->size);
 }
 

@@ -11,8 +11,9 @@ enum { HEAD_LIMIT = 8192 };
 typedef struct {
   http_parser parser; /* of the head */
   ac_stream_t *from;
-  ac_stream_t *to; /* takes the body as it comes. If NULL, it is kept in `body`, for free(). */
-  ac_chunk_t target, body;
+  ac_stream_t *to;   /* takes the body as it comes. If NULL, it is kept in `body`, for free(). */
+  ac_chunk_t target; /* inside `head`, so no NUL follows it */
+  ac_chunk_t body;   /* NULL if it is empty, and else followed by a NUL */
   uint64_t body_limit;
   uint64_t size; /* of the body, or of its current chunk. AC_TO_END if only the close tells. */
   int hosts;

@@ -63,8 +63,12 @@ static void prepare_core(core_t *core) {
   check(uv_loop_init(&core->uv));
   check(ac_loop_new(&core->uv, NULL, &core->loop));
   check(ac_portal_new(core->loop, &core->portal));
+  if (core == cores) { /* or it would share the port with another gateway, unnoticed */
+    check(ac_tcp_listen(core->loop, address, (int)port, &listener));
+    port = ac_io_port(listener);
+    ac_io_unref(listener);
+  }
   check(ac_tcp_listen_shared(core->loop, address, (int)port, &listener));
-  port = ac_io_port(listener);
   for (size_t i = 0; i < settings.upstream_count; i++) {
     core->pools[i] = (pool_t){&settings.upstreams[i], ac_channel_new(core->loop, IDLE_CONNECTIONS)};
     check(core->pools[i].idle ? 0 : UV_ENOMEM);

@@ -71,6 +71,11 @@ static ac_task_t *give_up(ac_loop_t *loop, ac_result_t *hang_up, void *data) {
   return ac_ready(loop, ac_error(UV_ECONNABORTED));
 }
 
+static ac_task_t *while_connected(const request_t *request, ac_task_t *work) {
+  return AC_RACE(request->client.loop, work,
+                 ac_then(ac_hung_up(request->client.stream), give_up, NULL));
+}
+
 typedef struct {
   request_t *request;
   message_t *reply;
@@ -80,7 +85,8 @@ static ac_task_t *forward(ac_co_t *co, void *state) {
   forward_t *self = state;
   message_t *reply = self->reply;
   AC_BEGIN(co);
-  AC_AWAIT(co, ask_upstream(self->request));
+  AC_TRY(co, ask_upstream(self->request));
+  if (co->result.error) AC_RETURN(co, ac_error(co->result.status == AC_TIMEOUT ? 504 : 502));
   reply = self->reply = co->result.ptr;
   reply->to = self->request->client.stream;
   self->request->keeps_alive &= reply->size != AC_TO_END;
@@ -106,7 +112,6 @@ ac_task_t *route(request_t *request) {
   if (settings.file && asks_for(&request->message, "/file")) {
     return ac_coroutine(loop, send_file, &(download_t){.request = request}, sizeof(download_t));
   }
-  return AC_RACE(loop,
-                 ac_coroutine(loop, forward, &(forward_t){.request = request}, sizeof(forward_t)),
-                 ac_then(ac_hung_up(request->client.stream), give_up, NULL));
+  return while_connected(
+      request, ac_coroutine(loop, forward, &(forward_t){.request = request}, sizeof(forward_t)));
 }

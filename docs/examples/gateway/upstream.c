@@ -41,7 +41,7 @@ static ac_task_t *take_connection(ac_loop_t *loop, ac_result_t *result, void *da
 
 static ac_task_t *log_failure(ac_loop_t *loop, ac_result_t *failure, void *data) {
   log_outcome(loop, "upstream", *failure);
-  return ac_ready(loop, ac_error(failure->status == AC_TIMEOUT ? 504 : 502));
+  return NULL;
 }
 
 static ac_task_t *connect_to(request_t *request, size_t nth) {
