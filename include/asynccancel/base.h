@@ -103,7 +103,10 @@ typedef struct ac_hook {
   /** @endcond */
 } ac_hook_t;
 
-/** Removes a hook. True if that kept its callback from running; false if it is zeroed or spent. */
+/**
+ * Removes a hook. True if that kept its callback from running; false if it is zeroed or spent. That
+ * of a resource is refused, with a report.
+ */
 AC_API bool ac_hook_remove(ac_hook_t *hook);
 
 /** The version of the library that is running, as 0xMMmmpp. From any thread. */

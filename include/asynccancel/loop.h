@@ -46,7 +46,8 @@ typedef struct {
    */
   void (*report)(const ac_report_t *report, void *data);
   /**
-   * Replaces malloc and turns the pool off, so that it sees, and can refuse, every allocation.
+   * Replaces malloc and turns the pool off, so that it sees, and can refuse, every allocation
+   * but for what threads share, the timeline's, and OpenSSL's.
    * It must work until the loop's `closed` has returned and all that is held has been released.
    */
   void *(*allocate)(size_t size, void *data);

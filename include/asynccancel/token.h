@@ -76,7 +76,7 @@ AC_API AC_MUST_USE ac_task_t *ac_token_wait(ac_token_t *token);
  * @param token   The remote takes its own reference.
  * @param reason  What the token will be cancelled with.
  * @param remote  Set to the remote, for ac_remote_release(), or to NULL on failure.
- * @return 0, UV_ENOMEM, or an error of uv_async_init().
+ * @return 0, UV_EINVAL, UV_ENOMEM, or an error of uv_async_init().
  */
 AC_API int ac_remote_new(ac_token_t *token, ac_reason_t reason, ac_remote_t **remote);
 

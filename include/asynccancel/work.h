@@ -13,7 +13,7 @@
 AC_BEGIN_DECLS
 
 /** A job on another thread. */
-typedef struct ac_job ac_work_t;
+typedef struct ac_work ac_work_t;
 
 /** A job's function. It may make results, and call what says "from any thread". */
 typedef ac_result_t (*ac_job_cb)(const ac_work_t *work, void *data);

@@ -1,4 +1,4 @@
-/* Giving a task a name. Its kind is in core/report.c, which looks for it. */
+/* Giving a task a name. Its kind is in core/name.c, which looks for it. */
 #include <string.h>
 
 #include "core/task.h"

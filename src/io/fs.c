@@ -143,16 +143,12 @@ static fs_t *new_fs(ac_loop_t *loop, const ac_promise_type_t *type, fs_t fields,
   return fs;
 }
 
-static ac_task_t *task_of(ac_loop_t *loop, fs_t *fs) {
-  return fs ? ac_promise_of(fs) : ac__failed(loop, UV_ENOMEM);
-}
-
 ac_task_t *ac_fs(ac_loop_t *loop, ac_fs_submit_cb submit, void *data) {
   static const ac_promise_type_t type = {"file operation", start, cancel, release};
   if (!submit) return ac__failed(loop, UV_EINVAL);
   fs_t *fs = new_fs(loop, &type, (fs_t){.submit = submit}, "");
   if (fs) fs->data = data;
-  return task_of(loop, fs);
+  return ac__task_of(loop, fs);
 }
 
 static int submit_open(uv_loop_t *uv, uv_fs_t *request, uv_fs_cb done, void *data) {
@@ -164,7 +160,7 @@ ac_task_t *ac_fs_open(ac_loop_t *loop, const char *path, int flags, int mode) {
   static const ac_promise_type_t type = {"file open", start, cancel, release};
   if (!path) return ac__failed(loop, UV_EINVAL);
   fs_t fields = {.submit = submit_open, .flags = flags, .mode = mode};
-  return task_of(loop, new_fs(loop, &type, fields, path));
+  return ac__task_of(loop, new_fs(loop, &type, fields, path));
 }
 
 static int64_t offset_of(const fs_t *fs) {
@@ -182,7 +178,7 @@ static ac_task_t *transfer(ac_loop_t *loop, const ac_promise_type_t *type, fs_t 
   if (!fields.size && fields.writes) return ac_ready(loop, ac_ok(0));
   if (!fields.size || !fields.bytes) return ac__failed(loop, UV_EINVAL);
   fields.submit = submit_transfer;
-  return task_of(loop, new_fs(loop, type, fields, ""));
+  return ac__task_of(loop, new_fs(loop, type, fields, ""));
 }
 
 static bool is_regular(uv_file file) {
@@ -234,5 +230,5 @@ ac_task_t *ac_fs_close(ac_loop_t *loop, uv_file file) {
   static const ac_promise_type_t type = {"file close", start, NULL, release_close};
   fs_t *fs = new_fs(loop, &type, (fs_t){.submit = submit_close, .file = file}, "");
   if (!fs) ac__close_file(file);
-  return task_of(loop, fs);
+  return ac__task_of(loop, fs);
 }

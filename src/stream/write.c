@@ -52,10 +52,6 @@ static void *new_writer(ac_stream_t *stream, const ac_promise_type_t *type, ac__
   return writer;
 }
 
-static ac_task_t *task_of(const ac_stream_t *stream, void *writer) {
-  return writer ? ac_promise_of(writer) : ac__failed(ac__loop_of_stream(stream), UV_ENOMEM);
-}
-
 /* A message with no buffers yet, and room for `most` and then for `copied` bytes. */
 static ac__message_t *new_message(ac_stream_t *stream, const ac_promise_type_t *type,
                                   ac__writer_kind_t kind, size_t most, size_t copied) {
@@ -85,7 +81,7 @@ ac_task_t *ac_write(ac_stream_t *stream, const void *buffer, size_t size) {
   if (size && !buffer) return ac__failed(ac__loop_of_stream(stream), UV_EINVAL);
   ac__message_t *write = new_message(stream, &write_type, AC__WRITE, buffers_for(size), 0);
   if (write) add_span(write, buffer, size);
-  return task_of(stream, write);
+  return ac__task_of(ac__loop_of_stream(stream), write);
 }
 
 ac_task_t *ac_writev(ac_stream_t *stream, const uv_buf_t *buffers, size_t count) {
@@ -99,7 +95,7 @@ ac_task_t *ac_writev(ac_stream_t *stream, const uv_buf_t *buffers, size_t count)
   }
   ac__message_t *write = new_message(stream, &write_type, AC__WRITE, most, 0);
   for (size_t i = 0; write && i < count; i++) add_span(write, buffers[i].base, buffers[i].len);
-  return task_of(stream, write);
+  return ac__task_of(ac__loop_of_stream(stream), write);
 }
 
 ac_task_t *ac_write_copy(ac_stream_t *stream, const void *buffer, size_t size) {
@@ -107,7 +103,7 @@ ac_task_t *ac_write_copy(ac_stream_t *stream, const void *buffer, size_t size) {
   if (!size || !buffer) return ac_write(stream, buffer, size);
   ac__message_t *write = new_message(stream, &write_type, AC__WRITE, buffers_for(size), size);
   if (write) add_span(write, memcpy(write->buffers + buffers_for(size), buffer, size), size);
-  return task_of(stream, write);
+  return ac__task_of(ac__loop_of_stream(stream), write);
 }
 
 /* Why these bytes cannot be put, or 0. */
@@ -123,7 +119,7 @@ ac_task_t *ac_put(ac_stream_t *stream, const void *bytes, size_t size) {
   ac__message_t *put = new_message(stream, &type, AC__PUT, 1, size);
   if (put) put->buffers[put->count++] = ac__buffer(put->buffers + 1, size);
   if (put && size) memcpy(put->buffers->base, bytes, size);
-  return task_of(stream, put);
+  return ac__task_of(ac__loop_of_stream(stream), put);
 }
 
 int ac_try_put(ac_stream_t *stream, const void *bytes, size_t size) {
@@ -139,13 +135,15 @@ int ac_try_put(ac_stream_t *stream, const void *bytes, size_t size) {
 ac_task_t *ac_flush(ac_stream_t *stream) {
   static const ac_promise_type_t type = {"flush", start, cancel, ac__io_release_operation};
   AC__REQUIRE(stream, AC__IO);
-  return task_of(stream, new_writer(stream, &type, AC__FLUSH, sizeof(ac__writer_t)));
+  return ac__task_of(ac__loop_of_stream(stream),
+                     new_writer(stream, &type, AC__FLUSH, sizeof(ac__writer_t)));
 }
 
 ac_task_t *ac_write_end(ac_stream_t *stream) {
   static const ac_promise_type_t type = {"write end", start, cancel, ac__io_release_operation};
   AC__REQUIRE(stream, AC__IO);
-  return task_of(stream, new_writer(stream, &type, AC__END, sizeof(ac__writer_t)));
+  return ac__task_of(ac__loop_of_stream(stream),
+                     new_writer(stream, &type, AC__END, sizeof(ac__writer_t)));
 }
 
 void ac_set_outbox_limit(ac_stream_t *stream, size_t bytes) {

@@ -58,11 +58,15 @@ static inline void *ac__alloc_waiter(ac__object_t *object, const ac_promise_type
   return waiter;
 }
 
+/* The task for what ac_promise_alloc returned, which may be NULL. */
+static inline ac_task_t *ac__task_of(ac_loop_t *loop, void *data) {
+  return data ? ac_promise_of(data) : ac__failed(loop, UV_ENOMEM);
+}
+
 /* The task of a waiter that has nothing more to fill in. */
 static inline ac_task_t *ac__new_waiter(ac__object_t *object, const ac_promise_type_t *type,
                                         size_t size) {
-  void *waiter = ac__alloc_waiter(object, type, size);
-  return waiter ? ac_promise_of(waiter) : ac__failed(object->loop, UV_ENOMEM);
+  return ac__task_of(object->loop, ac__alloc_waiter(object, type, size));
 }
 
 /* ---- A line of those who take items ---- */

@@ -1,7 +1,6 @@
 /* A number of permits. One that comes back goes straight to the first waiter, so permits are free
  * only while nobody waits, and a newcomer cannot jump the line. */
 #include <asynccancel/chain.h>
-#include <asynccancel/coroutine.h>
 #include <asynccancel/sync.h>
 
 #include "line.h"

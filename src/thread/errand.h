@@ -10,7 +10,7 @@
 #include "mailbox.h"
 
 /* What a job can see of itself. */
-struct ac_job {
+struct ac_work {
   atomic_bool cancelled;
 };
 
@@ -31,7 +31,7 @@ typedef struct {
 } ac__lane_t;
 
 struct ac__errand {
-  struct ac_job job;
+  struct ac_work job;
   ac__lane_t *lane;
   ac__ring_t link, followers;
   atomic_size_t refs;

@@ -24,9 +24,9 @@ void ac__expect_letter(ac__mailbox_t *mailbox, int change);
 /* The same, but it only keeps the loop alive. */
 void ac__keep_mailbox_alive(ac__mailbox_t *mailbox, int change);
 
-/* Posts a letter from the loop of `from`, before that next polls: all that go to one mailbox share
- * one turn of its lock. If that has closed, they are delivered here, with `has_bounced` set. `to`
- * has to last until then. */
+/* Posts a letter from the loop of `from`, before that next polls. Those that go to one mailbox in a
+ * row share one turn of its lock. If that has closed, they are delivered here with `has_bounced`
+ * set, maybe inside a later call of this. `to` has to last until then. */
 void ac__send_letter(ac__mailbox_t *from, ac__mailbox_t *to, ac__letter_t *letter);
 
 /* Delivers what has been posted, now. */

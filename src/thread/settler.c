@@ -1,7 +1,6 @@
 /* Settling a promise from another thread, by a letter to its loop. */
 #include <asynccancel.h>
 
-#include "base/compiler.h"
 #include "base/fatal.h"
 #include "mailbox.h"
 
