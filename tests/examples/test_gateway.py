@@ -125,8 +125,9 @@ class BeforeRoughPeers(GatewayCase):
         self.listener, self.port = self.listen()
 
     def test_each_deadline_gives_its_status(self):
-        for setting, request, status in [("header_ms", GET[:-1], 408), ("idle_ms", POST + b"a", 408),
-                                         ("request_ms", POST, 408), ("request_ms", GET, 504)]:
+        for setting, request, status in [
+                ("header_ms", GET[:-1], 408), ("idle_ms", POST + b"a", 408),
+                ("request_ms", POST, 408), ("request_ms", GET, 504)]:
             client = self.send(self.gateway(self.port, **{setting: 300}), request)
             self.assertRegex(read_to_end(client), rb"(?s)^HTTP/1.1 %d .*Connection: close" % status)
         self.assertEqual(read_to_end(self.take_request(self.listener)[0]), b"")
@@ -208,7 +209,8 @@ class BeforeRoughPeers(GatewayCase):
 
     def test_a_reply_that_stalls_or_dies_never_passes_for_a_whole_one(self):
         gateway = self.gateway(self.port, idle_ms=500)
-        for framing in b"Content-Length: 9\r\n\r\n", b"Transfer-Encoding: chunked\r\n\r\n9\r\n", b"\r\n":
+        for framing in (b"Content-Length: 9\r\n\r\n", b"Transfer-Encoding: chunked\r\n\r\n9\r\n",
+                        b"\r\n"):
             for fate in reset, lambda server: None:
                 reply = http.client.HTTPResponse(self.send(gateway, GET))
                 server, _ = self.take_request(self.listener)
@@ -245,7 +247,8 @@ class BeforeRoughPeers(GatewayCase):
     def test_requests_that_overlap_take_turns_at_the_upstreams(self):
         other, port = self.listen()
         gateway = self.gateway(self.port, port)
-        clients = [self.send(gateway, POST[:-2] + b"Expect: 100-continue\r\n\r\n") for _ in range(4)]
+        head = POST[:-2] + b"Expect: 100-continue\r\n\r\n"
+        clients = [self.send(gateway, head) for _ in range(4)]
         self.assertEqual([status_of(client) for client in clients], [100] * 4)
         for client in clients:
             client.sendall(b"body")
