@@ -44,8 +44,8 @@ AC_API AC_MUST_USE ac_task_t *ac_resolve(ac_loop_t *loop, const char *host, int 
  */
 AC_API AC_MUST_USE ac_task_t *ac_tcp_connect(ac_loop_t *loop, const char *host, int port);
 
-/** Connects to a Unix socket or a named pipe, as ac_tcp_connect() does. A busy one is waited for.
- */
+/** Connects to a Unix socket or a named pipe, as ac_tcp_connect() does. A busy one is
+ * waited for. */
 AC_API AC_MUST_USE ac_task_t *ac_pipe_connect(ac_loop_t *loop, const char *path);
 
 /**

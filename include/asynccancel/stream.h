@@ -101,8 +101,8 @@ AC_API AC_MUST_USE ac_task_t *ac_read_exactly(ac_stream_t *stream, void *buffer,
 AC_API AC_MUST_USE ac_task_t *ac_read_until(ac_stream_t *stream, void *buffer, size_t size,
                                             const void *delimiter, size_t delimiter_size);
 
-/** ac_read_until(), but the end of the stream ends a frame too, as it does the last line of a file.
- */
+/** ac_read_until(), but the end of the stream ends a frame too, as it does the last line of
+ * a file. */
 AC_API AC_MUST_USE ac_task_t *ac_read_until_or_end(ac_stream_t *stream, void *buffer, size_t size,
                                                    const void *delimiter, size_t delimiter_size);
 
@@ -154,8 +154,8 @@ AC_API AC_MUST_USE ac_task_t *ac_put(ac_stream_t *stream, const void *bytes, siz
  */
 AC_API int ac_try_put(ac_stream_t *stream, const void *bytes, size_t size);
 
-/** Waits until the kernel has all that was written or put before. On cancel: only the wait stops.
- */
+/** Waits until the kernel has all that was written or put before. On cancel: only the
+ * wait stops. */
 AC_API AC_MUST_USE ac_task_t *ac_flush(ac_stream_t *stream);
 
 /** Sets the outbox's limit, which is 64 KiB at first. With 0, a put waits until it is empty. */

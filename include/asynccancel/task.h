@@ -55,8 +55,8 @@ AC_API AC_MUST_USE ac_task_t *ac_yield(ac_loop_t *loop);
  */
 AC_API AC_MUST_USE ac_task_t *ac_named(ac_task_t *task, const char *name);
 
-/** Starts `task` from the loop, after those spawned before. Returns it; the caller still holds it.
- */
+/** Starts `task` from the loop, after those spawned before. Returns it; the caller still
+ * holds it. */
 AC_API ac_task_t *ac_spawn(ac_task_t *task);
 
 /**

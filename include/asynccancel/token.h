@@ -24,8 +24,8 @@ AC_API AC_MUST_USE ac_token_t *ac_token_new(ac_loop_t *loop, ac_token_t *parent)
 /** Returns a second handle to `token`. */
 AC_API ac_token_t *ac_token_ref(ac_token_t *token);
 
-/** Releases a handle. It runs nothing, and the children still hear their ancestors. NULL is fine.
- */
+/** Releases a handle. It runs nothing, and the children still hear their ancestors. NULL
+ * is fine. */
 AC_API void ac_token_unref(ac_token_t *token);
 
 /** Cancels the token and its descendants, and makes its request of every bound task at once. */

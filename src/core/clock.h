@@ -40,8 +40,8 @@ static inline void ac__disarm(ac_loop_t *loop, ac_task_t *task) {
   loop->clock.armed--;
 }
 
-/* Stamps the timers that have been set, so that they count from now and not from the batch's end.
- */
+/* Stamps the timers that have been set, so that they count from now and not from the
+ * batch's end. */
 void ac__stamp_timers(ac_loop_t *loop);
 
 /* The tick at which the timer of `task` fires, or AC__NEVER. */

@@ -100,8 +100,8 @@ typedef struct {
 struct ac_task {
   ac__block_t block;
   uint32_t place; /* among its siblings: its slot in a fan, or else its number by birth */
-  /* These two are stored as one word at birth, and a load from it would stall were it not aligned.
-   */
+  /* These two are stored as one word at birth, and a load from it would stall were it
+   * not aligned. */
   uint32_t refs; /* handles, the awaiter's among them. It is freed when it has none, and ended. */
   uint32_t flags;
   const ac__kind_t *kind;

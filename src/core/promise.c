@@ -183,8 +183,8 @@ void ac_settle_fields(ac_task_t *promise, ac_status_t status, int error, int64_t
   ac__enqueue_once(ac__loop_of(promise), promise);
 }
 
-/* Whether `task` is a promise that has begun and is still open. If it never was, that is reported.
- */
+/* Whether `task` is a promise that has begun and is still open. If it never was, that
+ * is reported. */
 static bool is_open(const ac_task_t *task, const char *complaint) {
   if (AC__UNLIKELY(task->kind != &ac__promise_kind || ac__unstarted(task))) {
     ac_report(task, AC_REPORT_MISUSE, complaint);

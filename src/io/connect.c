@@ -109,8 +109,8 @@ ac_task_t *ac_pipe_connect(ac_loop_t *loop, const char *path) {
 
 /* ---- Several addresses ---- */
 
-/* An answer from the host tells more than a missing route, and that more than an unusable address.
- */
+/* An answer from the host tells more than a missing route, and that more than an
+ * unusable address. */
 static int how_telling(int error) {
   if (!error) return 0;
   if (error == UV_EAFNOSUPPORT || error == UV_EADDRNOTAVAIL || error == UV_EPROTONOSUPPORT ||

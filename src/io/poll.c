@@ -46,8 +46,8 @@ static void watch_for_waiters(ac_poll_t *poll) {
   if (error) fail_all(poll, error);
 }
 
-/* libuv calls any error on the descriptor UV_EBADF, and stops. Only its owner can read the cause.
- */
+/* libuv calls any error on the descriptor UV_EBADF, and stops. Only its owner can read
+ * the cause. */
 static void on_poll(uv_poll_t *uv, int status, int events) {
   ac_poll_t *poll = ac__owner_of(uv);
   if (status < 0) events = ALL_EVENTS;

@@ -224,8 +224,8 @@ static unsigned flags_of_outbox(ac_stream_t *stream) {
   return AC_WRITE_MORE;
 }
 
-/* Sends `ahead` bytes of the outbox, and `write` behind them if that is set. Returns as ac__send.
- */
+/* Sends `ahead` bytes of the outbox, and `write` behind them if that is set. Returns
+ * as ac__send. */
 static ssize_t send_next(ac_stream_t *stream, size_t ahead, ac__message_t *write) {
   uv_buf_t buffers[MOST_BUFFERS];
   size_t count = 0;

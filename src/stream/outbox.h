@@ -31,8 +31,8 @@ typedef struct {
   ac_stream_t *from;
 } ac__pump_writer_t;
 
-/* Why the stream takes no more bytes, or 0. An error is told once, and after that it is UV_EPIPE.
- */
+/* Why the stream takes no more bytes, or 0. An error is told once, and after that it
+ * is UV_EPIPE. */
 int ac__write_refusal(ac_stream_t *stream);
 
 static inline bool ac__has_room(const ac_stream_t *stream) {

@@ -1,5 +1,5 @@
-/* What a stream waits for, and what it can tell of its peer with no read: a hang-up, or progress.
- */
+/* What a stream waits for, and what it can tell of its peer with no read: a hang-up,
+ * or progress. */
 #include "stream.h"
 
 static int events_of(const ac_stream_t *stream) {

@@ -13,8 +13,8 @@ typedef struct ac__letter {
   bool has_bounced;
 } ac__letter_t;
 
-/* Borrowed for as long as a task of the loop is live. NULL if there is no memory or no descriptor.
- */
+/* Borrowed for as long as a task of the loop is live. NULL if there is no memory or
+ * no descriptor. */
 ac__mailbox_t *ac__mailbox_of(ac_loop_t *loop);
 
 /* Counts a letter that a task waits for, with +1, or that it no longer does, with -1. Meanwhile the

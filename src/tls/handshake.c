@@ -51,8 +51,8 @@ static int expect_host(handshake_t *self) {
   return is_set ? 0 : ac__take_tls_error(NULL);
 }
 
-/* OpenSSL verifies nothing in a session that is resumed, nor with a cipher that has no certificate.
- */
+/* OpenSSL verifies nothing in a session that is resumed, nor with a cipher that has
+ * no certificate. */
 static int check_unverified(const handshake_t *self) {
   SSL *ssl = ac_tls_ssl(self->stream);
   if (!ssl) return UV_EBADF;

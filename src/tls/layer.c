@@ -67,8 +67,8 @@ static void make_method(void) {
 
 /* ---- The transport ---- */
 
-/* The queue is the thread's, and SSL_get_error would blame this call for what another left in it.
- */
+/* The queue is the thread's, and SSL_get_error would blame this call for what another left
+ * in it. */
 static bool may_call(tls_t *self) {
   if (ERR_peek_error()) ERR_clear_error();
   self->carrier_error = 0;

@@ -1,5 +1,5 @@
-/* Long chains take turns, and many cancels of one tree are cheap. Work is counted, and not timed.
- */
+/* Long chains take turns, and many cancels of one tree are cheap. Work is counted, and
+ * not timed. */
 
 #include "support/parts.h"
 

@@ -1,5 +1,5 @@
-/* Every short order of the calls that a promise's own callbacks may make, wherever it is awaited.
- */
+/* Every short order of the calls that a promise's own callbacks may make, wherever it
+ * is awaited. */
 #include <string.h>
 
 #include "support/parts.h"

@@ -26,6 +26,7 @@ BAD = [
     ("gateway/gateway", "--listen 0", "name from 1 to 16 upstreams"),
     ("gateway/gateway", "--listen 0 --cores 0 a:1", "from 1 to 256"),
     ("gateway/gateway", "--listen 0 --tls-key k a:1", "go together"),
+    ("gateway/gateway", "--listen 0 --file none a:1", "cannot read 'none'"),
     ("fanout", "--listen 0", "name from 1 to 32 Redis servers"),
     ("fanout", "a:1", "--listen is required"),
     ("fetch", "", "at least one URL"),

@@ -142,8 +142,8 @@ Test(losers, first_completed_tells_who_won) {
   release_channels();
 }
 
-/* Both waits begin, `feed` makes both ready in one turn, and the loser's item is there afterwards.
- */
+/* Both waits begin, `feed` makes both ready in one turn, and the loser's item is
+ * there afterwards. */
 static void check_both_arrive(ac_task_t *(*wait)(int which), void (*feed)(int which)) {
   ac_task_t *race = ac_spawn(AC_GATHER(loop, AC_FIRST_COMPLETED, wait(0), wait(1)));
   settle_down();

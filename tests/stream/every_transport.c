@@ -39,8 +39,8 @@ static bool can_end(link_t link) {
     cr_assert_eq(memcmp(got, text, strlen(text)), 0, "link %d", link);     \
   } while (0)
 
-/* The kernel takes real time now and then, so nothing that it has to move gets a virtual deadline.
- */
+/* The kernel takes real time now and then, so nothing that it has to move gets a
+ * virtual deadline. */
 static void run_both(ac_task_t *first, ac_task_t *second) {
   ac_result_t both = ac_run(AC_GATHER(loop, 0, first, second));
   cr_assert_eq(both.status, AC_OK, "error %d", both.error);

@@ -5,12 +5,12 @@
 
 #include "gateway.h"
 
-/* Every task inside a request finds its id, which is its name. The library's reports have it too.
- */
+/* Every task inside a request finds its id, which is its name. The library's reports have
+ * it too. */
 void log_outcome(ac_loop_t *loop, const char *what, ac_result_t outcome) {
   char text[AC_TEXT_SIZE];
   fprintf(stderr, "%s %s: %s\n", ac_task_name(ac_current(loop)), what,
-          outcome.error > 0 ? "refused" : ac_result_text(&outcome, text, sizeof text));
+          ac_result_text(&outcome, text, sizeof text));
 }
 
 static void log_request(const request_t *self, ac_result_t outcome) {

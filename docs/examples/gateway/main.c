@@ -1,7 +1,9 @@
-/* An HTTP/1.1 gateway: its settings, and a loop for each core. Each loop hears the signals itself.
- */
+/* An HTTP/1.1 gateway: its settings, and a loop for each core. Each loop hears the
+ * signals itself. */
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "gateway.h"
 
@@ -47,6 +49,9 @@ static void read_settings(int argc, char **argv) {
   }
   while (operand < argc) {
     settings.upstreams[settings.upstream_count++] = read_endpoint(argv[operand++]);
+  }
+  if (settings.file && access(settings.file, R_OK) != 0) {
+    refuse_arguments("cannot read '%s': %s", settings.file, strerror(errno));
   }
   settings.tls = read_certificate(certificate, key);
 }

@@ -1,4 +1,4 @@
-/* The life of a descriptor's transport: making one, watching it, and closing it. */
+/* The life of a descriptor's transport: making one, and closing it. */
 #include "descriptor.h"
 
 #include <fcntl.h>
@@ -12,99 +12,6 @@
 #endif
 
 enum { SCRAP_BYTES = 16 * 1024, MOST_SCRAPS = 512 };
-
-/* ---- Watching ---- */
-
-/* With no buffer, libuv reads nothing, and says so each time that there is something. */
-static void give_no_buffer(uv_handle_t *uv, size_t suggested, uv_buf_t *buffer) {
-  (void)uv, (void)suggested;
-  *buffer = ac__buffer(NULL, 0);
-}
-
-static void stop_reading(ac__descriptor_t *self) {
-  if (self->is_reading && !uv_is_closing(self->handle.uv)) {
-    uv_read_stop((uv_stream_t *)self->handle.uv);
-  }
-  self->is_reading = false;
-}
-
-/* Stopping and starting cost system calls, so reading stays on until bytes come that nobody waits
- * for. */
-static void on_readable(ac__descriptor_t *self, ssize_t status) {
-  if (!self->wants_to_read || status != UV_ENOBUFS) stop_reading(self);
-  self->may_be_readable = true;
-  ac_transport_ready(self, UV_READABLE);
-}
-
-static void on_own_readable(uv_stream_t *uv, ssize_t status, const uv_buf_t *buffer) {
-  (void)buffer;
-  on_readable(ac__owner_of(uv), status);
-}
-
-static void on_wrapped_readable(uv_stream_t *uv, ssize_t status, const uv_buf_t *buffer) {
-  (void)buffer;
-  on_readable(ac__find_wrapped(uv)->owner, status);
-}
-
-static void on_event(ac__watch_t *watch, int events) {
-  ac__descriptor_t *self = AC__CONTAINER(watch, ac__descriptor_t, watch);
-  if (events & (UV_READABLE | UV_DISCONNECT)) self->may_be_readable = true;
-  if (events & UV_WRITABLE) self->is_full = false;
-  ac_transport_ready(self, events);
-}
-
-/* libuv would send what the program has queued as soon as there is room, and leave no trace. */
-static void check_for_intruder(ac__guard_t *guard) {
-  ac__descriptor_t *self = AC__CONTAINER(guard, ac__descriptor_t, guard);
-  if (!self->mid_message || self->is_detached ||
-      !uv_stream_get_write_queue_size((uv_stream_t *)self->handle.uv)) {
-    return;
-  }
-  self->write_error = UV_EBUSY;
-  ac_transport_ready(self, UV_WRITABLE);
-}
-
-static void watch_reading(ac__descriptor_t *self, bool wanted) {
-  self->wants_to_read = wanted;
-  ac__keep_loop_alive(self->handle.uv, wanted);
-  if (!wanted || self->is_reading) return;
-  int error = uv_read_start((uv_stream_t *)self->handle.uv, give_no_buffer,
-                            self->handle.is_wrapped ? on_wrapped_readable : on_own_readable);
-  self->is_reading = !error;
-  self->read_error = (int16_t)error;
-  if (error) ac_transport_ready(self, UV_READABLE);
-}
-
-static void watch_for(void *data, int events) {
-  ac__descriptor_t *self = data;
-  /* The kernel has forgotten a descriptor that the program closed, and its number may be in use. */
-  if (ac__is_gone(self) && self->watch.fd > STDERR_FILENO) self->watch.registered = 0;
-  if (!self->is_detached) {
-    watch_reading(self, events & UV_READABLE);
-    events &= ~UV_READABLE;
-  }
-  if (events == self->watch.events) return;
-  bool waited_to_write = self->watch.events & UV_WRITABLE;
-  int error =
-      events && ac__is_gone(self) ? UV_EBADF : ac__watch(self->poller, &self->watch, events);
-  bool waits_to_write = self->watch.events & UV_WRITABLE;
-  if (self->handle.is_wrapped && waits_to_write && !waited_to_write) {
-    self->guard.check = check_for_intruder;
-    ac__add_guard(self->poller, &self->guard);
-  }
-  if (self->handle.is_wrapped && waited_to_write && !waits_to_write) {
-    ac__ring_remove(&self->guard.link);
-  }
-  if (!waits_to_write) self->mid_message = false;
-  if (!error) return;
-  self->write_error = (int16_t)error;
-  ac_transport_ready(self, events);
-}
-
-void ac__stop_watching(ac__descriptor_t *self) {
-  watch_for(self, 0);
-  ac__deregister(self->poller, &self->watch);
-}
 
 /* ---- Closing ---- */
 
@@ -122,7 +29,6 @@ static bool may_linger(void *data) {
   if (duplicate < 0) return true;
   ac__stop_watching(self);
   stream->watched = 0;
-  stop_reading(self);
   self->watch.fd = duplicate;
   self->is_detached = true;
   stream->io.open_parts++;
@@ -155,7 +61,6 @@ static void close_descriptor(void *data, bool is_whole) {
   if (self->is_detached) {
     close(self->watch.fd);
   } else if (self->is_borrowed) {
-    stop_reading(self);
     ac__keep_loop_alive(self->handle.uv, self->was_referenced);
     ac__unlist_handle(&self->handle);
   } else {
@@ -172,7 +77,7 @@ static int allocate(ac_loop_t *loop, size_t handle_size, ac__descriptor_t **made
                                                     .write = ac__descriptor_write,
                                                     .end = ac__descriptor_end,
                                                     .close = close_descriptor,
-                                                    .watch = watch_for,
+                                                    .watch = ac__descriptor_watch,
                                                     .push = ac__descriptor_push},
                                       .quiet_ms = ac__descriptor_quiet_ms,
                                       .undelivered = ac__descriptor_undelivered,
@@ -188,7 +93,7 @@ static int allocate(ac_loop_t *loop, size_t handle_size, ac__descriptor_t **made
     return UV_ENOMEM;
   }
   self->poller = poller;
-  self->watch = (ac__watch_t){.fd = -1, .ready = on_event};
+  self->watch = (ac__watch_t){.fd = -1, .ready = ac__on_descriptor_event};
   self->reopened = -1;
   return 0;
 }

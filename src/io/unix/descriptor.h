@@ -45,6 +45,11 @@ static inline void ac__end_unasked(ac__descriptor_t *self) {
   shutdown(self->watch.fd, SHUT_WR);
 }
 
+/* ---- readiness.c ---- */
+
+void ac__descriptor_watch(void *data, int events);
+void ac__on_descriptor_event(ac__watch_t *watch, int events);
+
 /* Before its descriptor closes, or becomes another file. */
 void ac__stop_watching(ac__descriptor_t *self);
 

@@ -169,8 +169,8 @@ static void on_shutdown(uv_shutdown_t *shutdown, int status) {
 static int end(void *data) {
   pipe_t *self = data;
   if (self->has_ended || uv_of(self)->type == UV_TTY) return 0;
-  /* A pipe has no half to close. libuv would close all of it after 50 ms, and lose a later reply.
-   */
+  /* A pipe has no half to close. libuv would close all of it after 50 ms, and lose a
+   * later reply. */
   if (uv_of(self)->type == UV_NAMED_PIPE && uv_is_readable(uv_of(self))) return UV_ENOTSUP;
   uv_shutdown_t *shutdown = ac_alloc(loop_of(self), sizeof *shutdown);
   int error = shutdown ? uv_shutdown(shutdown, uv_of(self), on_shutdown) : UV_ENOMEM;

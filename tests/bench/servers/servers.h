@@ -1,5 +1,5 @@
-/* Whole servers under a load that checks what it gets. docs/performance.md defines the workloads.
- */
+/* Whole servers under a load that checks what it gets. docs/performance.md defines
+ * the workloads. */
 #ifndef SERVERS_H
 #define SERVERS_H
 

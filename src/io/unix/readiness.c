@@ -1,0 +1,96 @@
+/* Hearing when a descriptor is ready: from libuv for reading, and else from the poller. */
+#include <unistd.h>
+
+#include "descriptor.h"
+
+/* With no buffer, libuv reads nothing, and says so each time that there is something. */
+static void give_no_buffer(uv_handle_t *uv, size_t suggested, uv_buf_t *buffer) {
+  (void)uv, (void)suggested;
+  *buffer = ac__buffer(NULL, 0);
+}
+
+static void stop_reading(ac__descriptor_t *self) {
+  if (self->is_reading && !uv_is_closing(self->handle.uv)) {
+    uv_read_stop((uv_stream_t *)self->handle.uv);
+  }
+  self->is_reading = false;
+}
+
+/* Stopping and starting cost system calls, so reading stays on until bytes come that nobody waits
+ * for. */
+static void on_readable(ac__descriptor_t *self, ssize_t status) {
+  if (!self->wants_to_read || status != UV_ENOBUFS) stop_reading(self);
+  self->may_be_readable = true;
+  ac_transport_ready(self, UV_READABLE);
+}
+
+static void on_own_readable(uv_stream_t *uv, ssize_t status, const uv_buf_t *buffer) {
+  (void)buffer;
+  on_readable(ac__owner_of(uv), status);
+}
+
+static void on_wrapped_readable(uv_stream_t *uv, ssize_t status, const uv_buf_t *buffer) {
+  (void)buffer;
+  on_readable(ac__find_wrapped(uv)->owner, status);
+}
+
+void ac__on_descriptor_event(ac__watch_t *watch, int events) {
+  ac__descriptor_t *self = AC__CONTAINER(watch, ac__descriptor_t, watch);
+  if (events & (UV_READABLE | UV_DISCONNECT)) self->may_be_readable = true;
+  if (events & UV_WRITABLE) self->is_full = false;
+  ac_transport_ready(self, events);
+}
+
+/* libuv would send what the program has queued as soon as there is room, and leave no trace. */
+static void check_for_intruder(ac__guard_t *guard) {
+  ac__descriptor_t *self = AC__CONTAINER(guard, ac__descriptor_t, guard);
+  if (!self->mid_message || self->is_detached ||
+      !uv_stream_get_write_queue_size((uv_stream_t *)self->handle.uv)) {
+    return;
+  }
+  self->write_error = UV_EBUSY;
+  ac_transport_ready(self, UV_WRITABLE);
+}
+
+static void watch_reading(ac__descriptor_t *self, bool wanted) {
+  self->wants_to_read = wanted;
+  ac__keep_loop_alive(self->handle.uv, wanted);
+  if (!wanted || self->is_reading) return;
+  int error = uv_read_start((uv_stream_t *)self->handle.uv, give_no_buffer,
+                            self->handle.is_wrapped ? on_wrapped_readable : on_own_readable);
+  self->is_reading = !error;
+  self->read_error = (int16_t)error;
+  if (error) ac_transport_ready(self, UV_READABLE);
+}
+
+void ac__descriptor_watch(void *data, int events) {
+  ac__descriptor_t *self = data;
+  /* The kernel has forgotten a descriptor that the program closed, and its number may be in use. */
+  if (ac__is_gone(self) && self->watch.fd > STDERR_FILENO) self->watch.registered = 0;
+  if (!self->is_detached) {
+    watch_reading(self, events & UV_READABLE);
+    events &= ~UV_READABLE;
+  }
+  if (events == self->watch.events) return;
+  bool waited_to_write = self->watch.events & UV_WRITABLE;
+  int error =
+      events && ac__is_gone(self) ? UV_EBADF : ac__watch(self->poller, &self->watch, events);
+  bool waits_to_write = self->watch.events & UV_WRITABLE;
+  if (self->handle.is_wrapped && waits_to_write && !waited_to_write) {
+    self->guard.check = check_for_intruder;
+    ac__add_guard(self->poller, &self->guard);
+  }
+  if (self->handle.is_wrapped && waited_to_write && !waits_to_write) {
+    ac__ring_remove(&self->guard.link);
+  }
+  if (!waits_to_write) self->mid_message = false;
+  if (!error) return;
+  self->write_error = (int16_t)error;
+  ac_transport_ready(self, events);
+}
+
+void ac__stop_watching(ac__descriptor_t *self) {
+  ac__descriptor_watch(self, 0);
+  ac__deregister(self->poller, &self->watch);
+  stop_reading(self);
+}
