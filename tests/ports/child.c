@@ -4,10 +4,10 @@
 #include <string.h>
 #include <uv.h>
 
-static int start_sleeper(char *self) {
+static int start_sleeper(const char *self) {
   uv_process_t sleeper;
   uv_process_options_t options = {
-      .file = self, .args = (char *[]){self, "sleep", NULL}, .flags = UV_PROCESS_DETACHED};
+      .file = self, .args = (char *[]){"child", "sleep", NULL}, .flags = UV_PROCESS_DETACHED};
   if (uv_spawn(uv_default_loop(), &sleeper, &options) != 0) return 1;
   printf("%d\n", sleeper.pid);
   return fflush(stdout);
