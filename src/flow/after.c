@@ -65,7 +65,6 @@ ac_task_t *ac_after(ac_task_t *first, ac_task_t *task) {
   ac__require_same_loop(loop, task);
   pair_t *self = (pair_t *)ac__new_vital_task(loop, &kind, sizeof *self, 0);
   self->task.loans = 0;
-  self->first = self->second = NULL;
   self->first = ac__adopt(&self->task, first);
   self->second = ac__adopt(&self->task, task);
   return ac__finish_vital(&self->task);

@@ -15,6 +15,7 @@ typedef struct ac__handle {
   uv_close_cb closed_for_program;
   struct ac__handle *next; /* in the table */
   bool is_wrapped, is_listed;
+  bool was_referenced; /* when it was wrapped */
 } ac__handle_t;
 
 /* A member that holds a handle of ours. */
@@ -48,6 +49,12 @@ bool ac__close_handle(ac_loop_t *loop, ac__handle_t *handle, void (*closed)(void
 
 static inline void ac__keep_loop_alive(void *uv, bool alive) {
   (alive ? uv_ref : uv_unref)(uv);
+}
+
+/* Lets go of a handle of the program's, and leaves it as it was before it was wrapped. */
+static inline void ac__give_back_handle(ac__handle_t *handle) {
+  ac__keep_loop_alive(handle->uv, handle->was_referenced);
+  ac__unlist_handle(handle);
 }
 
 /* uv_async_send. If the program has closed the handle, as with uv_walk, that would close it a

@@ -54,8 +54,11 @@ void ac__list_handle(ac__handle_t *handle) {
 }
 
 int ac__wrap_handle(ac__handle_t *handle, void *owner, uv_handle_t *uv, uv_close_cb closed) {
-  *handle =
-      (ac__handle_t){.uv = uv, .owner = owner, .closed_for_program = closed, .is_wrapped = true};
+  *handle = (ac__handle_t){.uv = uv,
+                           .owner = owner,
+                           .closed_for_program = closed,
+                           .is_wrapped = true,
+                           .was_referenced = uv_has_ref(uv)};
   return list(handle) ? 0 : UV_EBUSY;
 }
 

@@ -74,7 +74,8 @@ static void send_unsent(void *data) {
 
 void ac__send_letter(ac__mailbox_t *from, ac__mailbox_t *to, ac__letter_t *letter) {
   if (from->addressee == to) {
-    from->last_unsent = from->last_unsent->next = letter;
+    from->last_unsent->next = letter;
+    from->last_unsent = letter;
     return;
   }
   send_unsent(from);

@@ -1,6 +1,4 @@
 /* The features that are measured in rounds of N tasks. */
-#include <asynccancel/coroutine.h>
-
 #include "bench.h"
 
 static void run_group(void) {

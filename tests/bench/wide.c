@@ -8,8 +8,8 @@ static ac_task_t *give_one(ac_loop_t *on, ac_result_t *result, void *data) {
   return ac_ready(on, ac_ok(1));
 }
 
-static ac_task_t *yield_one(void) {
-  return ac_then(ac_yield(loop), give_one, NULL);
+static ac_task_t *gives_one(ac_task_t *task) {
+  return ac_then(task, give_one, NULL);
 }
 
 static ac_task_t *(*operation)(void); /* which gives 1 */
@@ -68,7 +68,7 @@ static ac_task_t *under_own_token(void) {
 }
 
 OPERATION(token_deadline, under_own_token())
-OPERATION(chain, ac_wait_for_ms(yield_one(), 30000 + random_below(1000)))
+OPERATION(chain, ac_wait_for_ms(gives_one(ac_yield(loop)), 30000 + random_below(1000)))
 OPERATION(race, AC_RACE(loop, turn(1), ac_sleep_ms(loop, HOUR_MS)))
 OPERATION(any, AC_ANY(loop, 100, turn(1), turn(1)))
 OPERATION(retry, ac_retry(loop, take_a_turn, NULL, NULL))
@@ -90,10 +90,6 @@ static ac_task_t *add_child(ac_loop_t *on, ac_group_t *group, void *data) {
   return turn(1);
 }
 
-static ac_task_t *gives_one(ac_task_t *task) {
-  return ac_then(task, give_one, NULL);
-}
-
 static ac_result_t job(const ac_work_t *work, void *data) {
   (void)work, (void)data;
   return ac_ok(1);
@@ -111,10 +107,18 @@ OPERATION(blocking, ac_blocking(loop, job, NULL, NULL))
 OPERATION(resolve, gives_one(ac_resolve(loop, "localhost", 80)))
 OPERATION(command, gives_one(ac_run_process(loop, &nothing, NULL)))
 
-static void run_permit(void) {
+static void run_with_half_the_permits(void (*run)(void)) {
   semaphore = ac_semaphore_new(loop, (n + 1) / 2);
-  run_permitted();
+  run();
   ac_semaphore_unref(semaphore);
+}
+
+static void run_semaphore(void) {
+  run_with_half_the_permits(run_locked);
+}
+
+static void run_permit(void) {
+  run_with_half_the_permits(run_permitted);
 }
 
 static void count_span(const ac_span_t *span, void *data) {
@@ -132,12 +136,6 @@ static void run_with_token(void) {
   token = ac_token_new(loop, NULL);
   run_bound();
   ac_token_unref(token);
-}
-
-static void run_semaphore(void) {
-  semaphore = ac_semaphore_new(loop, (n + 1) / 2);
-  run_locked();
-  ac_semaphore_unref(semaphore);
 }
 
 static void run_watch(void) {

@@ -167,11 +167,6 @@ Test(close, uv_stop_only_pauses_the_tasks) {
   cr_assert_eq(done.status, AC_OK);
 }
 
-static void close_handle(uv_handle_t *handle, void *data) {
-  (void)data;
-  if (!uv_is_closing(handle)) uv_close(handle, NULL);
-}
-
 /* The last two leave a turn between the walk and the close. */
 Test(close, a_program_that_closes_every_handle_still_gets_a_clean_end) {
   for (int order = 0; order < 4; order++) {

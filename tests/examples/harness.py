@@ -128,7 +128,7 @@ class Case(unittest.TestCase):
 
     def redis(self, port=None):
         port = port or free_port()
-        folder = self.enter(tempfile.TemporaryDirectory())
+        folder = self.new_folder()
         command = ["redis-server", "--bind", LOOPBACK, "--port", port, "--save", ""]
         process = self.start(command, stdout=subprocess.DEVNULL, cwd=folder)
         wait_until(lambda: is_listening(port), "Redis listens")

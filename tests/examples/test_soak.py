@@ -19,6 +19,11 @@ CLIENTS, PIECE = 8, 1 << 16
 BYTES = random.Random(1).randbytes(1 << 23)
 
 
+def some_bytes(rng):
+    start = rng.randrange(1000)
+    return BYTES[start:start + int(2 ** rng.uniform(0, 23))]
+
+
 def send_all(connection, data):
     try:
         connection.sendall(data)
@@ -29,8 +34,7 @@ def send_all(connection, data):
 
 def visit_plainly(port, rng):
     """One connection. Returns how it went, and raises if a byte that came back was wrong."""
-    start = rng.randrange(1000)
-    data = BYTES[start:start + int(2 ** rng.uniform(0, 23))]
+    data = some_bytes(rng)
     manner = rng.choice(["whole", "whole", "reset", "stall"])
     got = bytearray()
     with socket.create_connection((LOOPBACK, port), PATIENCE) as connection:
@@ -56,8 +60,7 @@ def visit_plainly(port, rng):
 
 def visit_securely(port, rng, context):
     """The same over TLS. Python cannot read and write that at once, so they take turns."""
-    start = rng.randrange(1000)
-    data = BYTES[start:start + int(2 ** rng.uniform(0, 23))]
+    data = some_bytes(rng)
     manner = rng.choice(["whole", "whole", "reset", "stall", "vanish"])
     with socket.create_connection((LOOPBACK, port), PATIENCE) as plain:
         try:

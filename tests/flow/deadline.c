@@ -86,21 +86,18 @@ Test(deadline, progress_does_not_push_a_plain_one) {
   assert_ends(ac_wait_for_ms(ac_repeat(loop, tick, &ticks), 20), AC_TIMEOUT, 20);
 }
 
-static STEP(time_left) {
-  return ac_ready(on, ac_ok(ac_time_left_ms(ac_current(on))));
-}
-
 static ac_task_t *left_after(int64_t ms) {
-  return ac_then(ac_sleep_ms(loop, ms), time_left, NULL);
+  return ac_then(ac_sleep_ms(loop, ms), time_left_step, NULL);
 }
 
 Test(deadline, the_time_left_is_that_of_the_nearest_which_can_cancel) {
   cr_assert_eq(number_of(left_after(10)), AC_FOREVER);
-  cr_assert_eq(number_of(ac_wait_for_ms(ac_call(loop, time_left, NULL), 70)), 70);
+  cr_assert_eq(number_of(ac_wait_for_ms(ac_call(loop, time_left_step, NULL), 70)), 70);
   cr_assert_eq(number_of(ac_wait_for_ms(ac_wait_for_ms(left_after(10), 500), 100)), 90);
   cr_assert_eq(number_of(ac_wait_for_ms(ac_shield(left_after(10)), 100)), AC_FOREVER);
-  cr_assert_eq(
-      number_of(ac_wait_for_ms(ac_then(ac_shield(ac_sleep_ms(loop, 20)), time_left, NULL), 10)), 0);
+  cr_assert_eq(number_of(ac_wait_for_ms(
+                   ac_then(ac_shield(ac_sleep_ms(loop, 20)), time_left_step, NULL), 10)),
+               0);
 
   ac_token_t *parent = ac_token_new(loop, NULL);
   ac_token_t *child = ac_token_new(loop, parent);

@@ -12,12 +12,9 @@ Test(instants, an_instant_does_not_depend_on_when_the_wait_starts) {
   assert_ends(ac_wait_until(ac_sleep_until(loop, AC_FOREVER), 30), AC_TIMEOUT, 30);
 }
 
-static STEP(time_left) {
-  return ac_ready(on, ac_ok(ac_time_left_ms(ac_current(on))));
-}
-
 Test(instants, a_deadline_at_an_instant_is_a_budget) {
-  cr_assert_eq(number_of(ac_wait_until(ac_then(ac_sleep_ms(loop, 4), time_left, NULL), 10)), 6);
+  cr_assert_eq(number_of(ac_wait_until(ac_then(ac_sleep_ms(loop, 4), time_left_step, NULL), 10)),
+               6);
 }
 
 Test(instants, a_ticker_does_not_drift_and_missed_ticks_come_as_one) {

@@ -1,5 +1,4 @@
 /* What is particular to Windows: processes, the console, and sockets that libuv gives up on. */
-#include <asynccancel/coroutine.h>
 #include <fcntl.h>
 #include <io.h>
 #include <signal.h>

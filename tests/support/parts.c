@@ -40,6 +40,10 @@ STEP(sleep_step) {
   return ac_sleep_ms(on, (intptr_t)data);
 }
 
+STEP(time_left_step) {
+  return ac_ready(on, ac_ok(ac_time_left_ms(ac_current(on))));
+}
+
 STEP(ok_step) {
   return ac_ready(on, ac_ok((intptr_t)data));
 }
@@ -110,6 +114,11 @@ ac_task_t *aborted_at(int64_t ms, ac_task_t *task) {
 
 void increment(void *counter) {
   ++*(int *)counter;
+}
+
+void close_handle(uv_handle_t *handle, void *data) {
+  (void)data;
+  if (!uv_is_closing(handle)) uv_close(handle, NULL);
 }
 
 void keep_result(ac_result_t *result, void *kept) {

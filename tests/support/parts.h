@@ -55,13 +55,15 @@ void at_ms(int64_t ms, ac_cleanup_cb action, void *data);
 ac_task_t *cancelled_at(int64_t ms, ac_task_t *task);
 ac_task_t *aborted_at(int64_t ms, ac_task_t *task);
 
-STEP(note_step);  /* notes the word, and passes the result on */
-STEP(sleep_step); /* sleeps for NUMBER(ms) */
-STEP(ok_step);    /* gives NUMBER(number) */
-STEP(fail_step);  /* fails with NUMBER(error) */
-STEP(task_step);  /* goes on with the task, so it must be sure to run */
+STEP(note_step);      /* notes the word, and passes the result on */
+STEP(sleep_step);     /* sleeps for NUMBER(ms) */
+STEP(ok_step);        /* gives NUMBER(number) */
+STEP(fail_step);      /* fails with NUMBER(error) */
+STEP(task_step);      /* goes on with the task, so it must be sure to run */
+STEP(time_left_step); /* gives ac_time_left_ms */
 
-void increment(void *counter); /* an int */
+void increment(void *counter);                      /* an int */
+void close_handle(uv_handle_t *handle, void *data); /* for uv_walk */
 void keep_result(ac_result_t *result, void *kept);
 
 /* A promise that the test settles. */

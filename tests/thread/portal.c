@@ -61,13 +61,9 @@ Test(portal, a_value_of_the_other_loop_is_dropped_there_and_refused) {
   ac_io_unref(ends[1]);
 }
 
-static STEP(time_left) {
-  return ac_ready(on, ac_ok(ac_time_left_ms(ac_current(on))));
-}
-
 Test(portal, the_time_that_is_left_crosses_over) {
-  cr_assert_eq(number_of(ac_run_on(loop, portal, time_left, NULL)), AC_FOREVER);
-  int64_t left = number_of(ac_wait_for_ms(ac_run_on(loop, portal, time_left, NULL), 1000000));
+  cr_assert_eq(number_of(ac_run_on(loop, portal, time_left_step, NULL)), AC_FOREVER);
+  int64_t left = number_of(ac_wait_for_ms(ac_run_on(loop, portal, time_left_step, NULL), 1000000));
   cr_assert(left > 800000 && left <= 1000000);
 }
 
@@ -121,17 +117,12 @@ Test(portal, it_fails_if_the_other_loop_closes_during_it_or_before) {
 
 Test(portal, it_keeps_its_loop_alive_until_it_is_released) {
   cr_assert(uv_loop_alive(&uv));
-  ac_task_t *trip = ac_run_on(loop, portal, time_left, NULL);
+  ac_task_t *trip = ac_run_on(loop, portal, time_left_step, NULL);
   ac_portal_release(portal);
   portal = NULL;
   number_of(trip);
   drain();
   cr_assert_not(uv_loop_alive(&uv));
-}
-
-static void close_handle(uv_handle_t *handle, void *data) {
-  (void)data;
-  if (!uv_is_closing(handle)) uv_close(handle, NULL);
 }
 
 Test(portal, a_trip_ends_although_the_program_has_closed_every_handle) {

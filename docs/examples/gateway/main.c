@@ -20,7 +20,8 @@ static int64_t port = -1, grace_ms = 5000;
 static void read_settings(int argc, char **argv) {
   const char *certificate = NULL;
   const char *key = NULL;
-  settings.cores = uv_available_parallelism() < MAX_CORES ? uv_available_parallelism() : MAX_CORES;
+  unsigned available = uv_available_parallelism();
+  settings.cores = available < MAX_CORES ? available : MAX_CORES;
   const option_t options[] = {
       {"--listen", "PORT", "0 picks a free one", &port, 0, UINT16_MAX, NULL},
       {"--address", "IP", "to listen on, instead of 127.0.0.1", NULL, 0, 0, &address},

@@ -23,7 +23,7 @@ static void on_detached(void *self) {
 static bool may_linger(void *data) {
   ac__descriptor_t *self = data;
   ac_stream_t *stream = ac__stream_of(data);
-  if (self->is_borrowed || ac__is_gone(self)) return false;
+  if (ac__is_borrowed(&self->handle) || ac__is_gone(self)) return false;
   int duplicate =
       self->handle.is_wrapped ? fcntl(self->watch.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
   if (duplicate < 0) return true;
@@ -60,9 +60,8 @@ static void close_descriptor(void *data, bool is_whole) {
   (ac_io_unref)(self->poller);
   if (self->is_detached) {
     close(self->watch.fd);
-  } else if (self->is_borrowed) {
-    ac__keep_loop_alive(self->handle.uv, self->was_referenced);
-    ac__unlist_handle(&self->handle);
+  } else if (ac__is_borrowed(&self->handle)) {
+    ac__give_back_handle(&self->handle);
   } else {
     ac__io_close_handle_then(&stream->io, &self->handle, ac_transport_closed);
     return;
@@ -133,7 +132,7 @@ static void take_stock(ac__descriptor_t *self, bool is_socket) {
   self->may_be_readable = self->is_socket = is_socket;
   if (!is_socket && !self->is_private) self->reopened = reopen(self->watch.fd);
   ac__stream_of(self)->keeps_input =
-      !is_socket || self->is_borrowed || self->watch.fd <= STDERR_FILENO;
+      !is_socket || ac__is_borrowed(&self->handle) || self->watch.fd <= STDERR_FILENO;
 }
 
 static bool is_socket(int fd) {
@@ -212,8 +211,6 @@ int ac__stream_around(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, ac_s
     abandon(self);
     return error;
   }
-  self->is_borrowed = !closed;
-  self->was_referenced = uv_has_ref((uv_handle_t *)uv);
   take_stock(self, uv->type == UV_TCP || is_socket(fd));
   *stream = finish(self);
   return 0;

@@ -18,9 +18,8 @@ typedef struct {
   uint32_t backlog;                /* what the kernel had not sent at the last look, plus 1; or 0 */
   uint32_t wrote_ms;               /* uv_now at the last write */
   bool is_socket : 1, is_tcp : 1;
-  bool is_private : 1; /* nobody else can have cleared its O_NONBLOCK */
-  bool is_shared : 1;  /* others may go on using it, so it is not shut down unasked */
-  bool is_borrowed : 1, was_referenced : 1;
+  bool is_private : 1;  /* nobody else can have cleared its O_NONBLOCK */
+  bool is_shared : 1;   /* others may go on using it, so it is not shut down unasked */
   bool is_detached : 1; /* it lingers on a duplicate, with no handle */
   bool is_reading : 1, wants_to_read : 1, may_be_readable : 1;
   bool is_full : 1;     /* the last write was short, so the next need not be tried */

@@ -8,7 +8,7 @@ typedef struct {
   ac__box_t *arrived;   /* what has been read */
   ac__box_t *unwritten; /* libuv's, while `write` is in flight */
   int read_error, write_error;
-  bool is_reading, is_borrowed, was_referenced, has_ended, is_closing;
+  bool is_reading, has_ended, is_closing;
   bool reports_loss; /* of `unwritten`, at the close */
   uv_write_t write;
   ac__handle_t handle;
@@ -101,12 +101,11 @@ static void close_pipe(void *data, bool is_whole) {
   uv_os_fd_t file = NULL;
   bool is_open = uv_fileno(self->handle.uv, &file) == 0;
   if (is_open && self->unwritten) {
-    CancelIoEx(file, self->is_borrowed ? &self->write.u.io.overlapped : NULL);
+    CancelIoEx(file, ac__is_borrowed(&self->handle) ? &self->write.u.io.overlapped : NULL);
   }
   self->reports_loss = is_whole;
-  if (self->is_borrowed) {
-    ac__keep_loop_alive(self->handle.uv, self->was_referenced);
-    ac__unlist_handle(&self->handle);
+  if (ac__is_borrowed(&self->handle)) {
+    ac__give_back_handle(&self->handle);
     if (!self->unwritten) on_closed(self);
     return;
   }
@@ -118,7 +117,7 @@ static void close_pipe(void *data, bool is_whole) {
 }
 
 static bool may_linger(void *data) {
-  return !((pipe_t *)data)->is_borrowed;
+  return !ac__is_borrowed(&((pipe_t *)data)->handle);
 }
 
 /* ---- Writing ---- */
@@ -135,7 +134,7 @@ static void on_written(uv_write_t *write, int status) {
   if (self->reports_loss) ac__stream_of(self)->io.close_error = self->write_error;
   if (!self->is_closing) {
     ac_transport_ready(self, UV_WRITABLE);
-  } else if (self->is_borrowed) {
+  } else if (ac__is_borrowed(&self->handle)) {
     on_closed(self);
   }
 }
@@ -203,7 +202,7 @@ static pipe_t *allocate(ac_loop_t *loop) {
 static ac_stream_t *finish(pipe_t *self) {
   ac_stream_t *stream = ac__stream_of(self);
   stream->io.handle = &self->handle;
-  stream->keeps_input = self->handle.uv->type != UV_TCP || self->is_borrowed;
+  stream->keeps_input = self->handle.uv->type != UV_TCP || ac__is_borrowed(&self->handle);
   ac__list_handle(&self->handle);
   uv_unref(self->handle.uv);
   return stream;
@@ -263,8 +262,6 @@ int ac__stream_around(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, ac_s
     ac__abandon_stream(ac__stream_of(self));
     return error;
   }
-  self->is_borrowed = !closed;
-  self->was_referenced = uv_has_ref((uv_handle_t *)uv);
   *stream = finish(self);
   return 0;
 }
