@@ -126,7 +126,7 @@ int ac__add_to_outbox(ac_stream_t *stream, const void *bytes, size_t size) {
 
 void ac__join_writers(ac_stream_t *stream, ac__writer_t *writer) {
   ac__join_line(&stream->writers, &writer->waiter);
-  writer->position = end_of_outbox(stream);
+  writer->position = stream->unplaced == &stream->writers ? end_of_outbox(stream) : UINT64_MAX;
   bool has_to_wait = writer->kind == AC__PUT || writer->kind == AC__END;
   if (has_to_wait && stream->unplaced == &stream->writers) stream->unplaced = &writer->waiter.link;
 }

@@ -177,6 +177,28 @@ Test(linger, a_descriptor_that_others_share_is_not_shut_down) {
   close(peer);
 }
 
+Test(linger, a_stop_with_a_copy_behind_waiting_puts_sends_just_what_was_confirmed) {
+  ac_stream_t *source[2];
+  ac_stream_t *stream = accepted(&peer);
+  cr_assert_eq(ac_stream_pair(loop, source), 0);
+  size_t confirmed = put_until_full(stream);
+  ac_task_t *large = ac_spawn(ac_put(stream, bytes, LARGE));
+  ac_task_t *behind = ac_spawn(AC_GATHER(loop, AC_RETURN_EXCEPTIONS, ac_put(stream, "a", 1),
+                                         ac_copy(source[0], stream, AC_TO_END)));
+  size_t received = 0;
+  for (ssize_t size = 0; received < confirmed + REPLY; received += size > 0 ? size : 0) {
+    uv_run(&uv, UV_RUN_NOWAIT);
+    size = recv(peer, bytes, 1 << 16, MSG_DONTWAIT);
+  }
+  confirmed += (size_t)number_of(large);
+  ac_io_stop(stream);
+  assert_receives(peer, confirmed - received, ECONNRESET);
+  ac_result_t refused = ac_run(behind);
+  ac_result_clear(&refused);
+  ac_io_unref(stream);
+  for (int i = 0; i < 2; i++) ac_io_unref(source[i]);
+}
+
 /* ---- Relays ---- */
 
 Test(linger, a_relay_passes_on_an_early_refusal_and_then_the_reset) {
