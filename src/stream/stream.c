@@ -64,7 +64,7 @@ static size_t undelivered(ac_stream_t *stream) {
   /* Once the peer has sent its end, nothing can make the kernel reset instead of sending on. */
   bool is_safe = stream->read_error && !stream->torn;
   if (is_safe || !stream->has_written || !native->undelivered) return 0;
-  size_t size = native->undelivered(stream->data, !stream->torn);
+  size_t size = native->undelivered(stream->data, !stream->torn && !stream->resets);
   return size - ac__smaller(stream->torn_bytes, size);
 }
 

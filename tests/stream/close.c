@@ -199,6 +199,21 @@ Test(linger, a_stop_with_a_copy_behind_waiting_puts_sends_just_what_was_confirme
   for (int i = 0; i < 2; i++) ac_io_unref(source[i]);
 }
 
+Test(linger, no_end_goes_before_a_reset_that_was_asked_for) {
+  for (int round = 0; round < 20; round++) {
+    ac_stream_t *stream = accepted(&peer);
+    for (int i = 0; i < 3; i++) { /* after an exchange, the peer delays its acknowledgements */
+      send_text(peer, "ask");
+      number_of(ac_read(stream, bytes, 3));
+      number_of(ac_write(stream, "half", 4));
+      assert_gets(peer, "half");
+    }
+    ac_reset_on_close(stream);
+    ac_io_unref(stream);
+    assert_receives(peer, 0, ECONNRESET);
+  }
+}
+
 /* ---- Relays ---- */
 
 Test(linger, a_relay_passes_on_an_early_refusal_and_then_the_reset) {
