@@ -15,7 +15,7 @@ function(check name)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS support/*.c core/*.c flow/*.c token/*.c sync/*.c thread/*.c
-     stream/*.c io/*.c server/*.c tls/*.c debug/*.c manual/*.c)
+     stream/*.c model/*.c io/*.c server/*.c tls/*.c debug/*.c manual/*.c)
 # The tests in manual/ include the samples of a page.
 foreach(path README docs/tutorial docs/recipes docs/adapters docs/tls docs/production)
   cmake_path(GET path FILENAME page)

@@ -55,6 +55,17 @@ AC_API ac_loop_t *ac_io_loop(const void *object);
 /** How many I/O objects of a loop have not finished closing, in constant time. */
 AC_API size_t ac_io_count(ac_loop_t *loop);
 
+/**
+ * The address of the peer of a TCP stream, of a stream that is layered on one, or of a connected
+ * UDP socket. A stream that was accepted or connected keeps it, also after a reset or a close.
+ *
+ * @return 0; UV_ENOTSUP for another kind of object; or another libuv code.
+ */
+AC_API int ac_io_peer_address(const void *object, struct sockaddr_storage *address);
+
+/** The local address of a TCP stream, a TCP listener or a UDP socket. Returns 0 or a libuv code. */
+AC_API int ac_io_local_address(const void *object, struct sockaddr_storage *address);
+
 /** The local port of a TCP stream, TCP listener or UDP socket; else a libuv code. */
 AC_API int ac_io_port(const void *object);
 
@@ -77,6 +88,10 @@ struct ac_poll;
 #define ac_io_stop(...) ac_io_stop(AC_CHECKED(AC_IO_TYPES, __VA_ARGS__))
 #define ac_io_handle(...) ac_io_handle(AC_CHECKED(AC_CONST_IO_TYPES, __VA_ARGS__))
 #define ac_io_loop(...) ac_io_loop(AC_CHECKED(AC_CONST_IO_TYPES, __VA_ARGS__))
+#define ac_io_peer_address(object, ...) \
+  ac_io_peer_address(AC_CHECKED(AC_CONST_IO_TYPES, object), __VA_ARGS__)
+#define ac_io_local_address(object, ...) \
+  ac_io_local_address(AC_CHECKED(AC_CONST_IO_TYPES, object), __VA_ARGS__)
 #define ac_io_port(...) ac_io_port(AC_CHECKED(AC_CONST_IO_TYPES, __VA_ARGS__))
 /** @endcond */
 

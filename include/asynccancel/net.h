@@ -44,6 +44,18 @@ AC_API AC_MUST_USE ac_task_t *ac_resolve(ac_loop_t *loop, const char *host, int 
  */
 AC_API AC_MUST_USE ac_task_t *ac_tcp_connect(ac_loop_t *loop, const char *host, int port);
 
+/**
+ * ac_tcp_connect() to addresses that the program has resolved already, so that a proxy can check
+ * them first and be sure that it connects to no others.
+ *
+ * @param loop       The loop to run on.
+ * @param addresses  Copied. At least one, and each is IPv4 or IPv6.
+ * @param source     Copied. The local address to connect from, usually with port 0. Addresses of
+ *                   the other family then fail with UV_EAFNOSUPPORT. NULL lets the system choose.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_tcp_connect_to(ac_loop_t *loop, const ac_addresses_t *addresses,
+                                                const struct sockaddr *source);
+
 /** Connects to a Unix socket or a named pipe, as ac_tcp_connect() does. A busy one is
  * waited for. */
 AC_API AC_MUST_USE ac_task_t *ac_pipe_connect(ac_loop_t *loop, const char *path);

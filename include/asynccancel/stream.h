@@ -4,19 +4,26 @@
  *
  * **Reading.** A buffer is borrowed until its task has ended. One read may wait at a time, and a
  * second fails with UV_EALREADY. A read that is cancelled, or loses a race, loses nothing: bytes
- * that had arrived, half a frame too, wait in the stream's *inbox* for the next one. The end of the
- * stream is a read of 0 bytes. The inbox holds at most the frame that was asked for, and 256 KiB.
+ * that had arrived, half a frame too, wait in the stream's read buffer for the next one. That
+ * buffer holds at most the frame that was asked for, and 256 KiB. A socket's error is never read as
+ * the end.
  *
- * **Writing.** Writes, puts and copies go out in the order in which their tasks began. None blocks
- * the loop, and a peer that has gone gives an error, never SIGPIPE. After the first error, each
- * fails with UV_EPIPE.
+ * **Writing.** Writes, puts and copies go out in the order in which their tasks began. The peer
+ * gets only bytes that the program gave, as they were when the operation took them. No operation
+ * blocks the loop, and a peer that has gone gives an error, never SIGPIPE. After the first error,
+ * each operation fails with UV_EPIPE.
  *
- * **Closing.** What a write or a put confirmed reaches a peer that keeps reading, whatever that
- * peer sends meanwhile. If bytes are on their way, the close *lingers* in the background until they
- * have arrived, within the limits of ac_set_lingering(). After half a message it then resets the
- * connection. ac_loop_close() waits for that. ac_reset_on_close(), an aborted task and a borrowed
- * handle do not linger. Bytes of a put that are lost are reported, unless a task was given the
- * error.
+ * **Closing.** What a write or a put confirmed reaches a peer that keeps reading. If bytes are on
+ * their way, or the peer is still sending, the close *lingers* in the background, within the limits
+ * of ac_set_lingering(). ac_loop_close() waits for that. ac_reset_on_close(), an aborted task and a
+ * borrowed handle do not linger. Bytes of a put that are lost are reported, unless a task was given
+ * the error.
+ *
+ * **A clean end means that the data is complete.** The close is not clean after a partly written
+ * message, or after a copy or a relay that stopped early with nothing written since. The confirmed
+ * bytes go first. Then TCP resets the connection, and TLS leaves out its close_notify. Other
+ * transports have no way to say it. A task that is cancelled between two complete writes still
+ * closes cleanly: if they belong together, use ac_writev(), or ac_reset_on_close() in a cleanup.
  */
 #ifndef ASYNCCANCEL_STREAM_H
 #define ASYNCCANCEL_STREAM_H
@@ -36,7 +43,8 @@ typedef struct {
 
 /**
  * Makes a stream of a descriptor of any kind: standard input, a file, a pipe, a socket. Others may
- * share it, so closing never shuts it down, and descriptors 0 to 2 stay open.
+ * share it, so it keeps its blocking mode, and closing neither shuts it down nor discards its
+ * input. Descriptors 0 to 2 stay open.
  *
  * @param loop        The loop to run on.
  * @param descriptor  The stream's from then on. On failure it is still the program's.
@@ -49,8 +57,10 @@ AC_API int ac_stream_open(ac_loop_t *loop, uv_file descriptor, ac_stream_t **str
  * Makes a stream of a handle that the program has. Its `data` is left alone. The stream may read
  * ahead, and what it has not handed out goes with it.
  *
- * The program's own uv_write() goes before later writes of the stream. It has no place while one is
- * half sent, and that write then fails with UV_EBUSY, if libuv had to queue the intruder.
+ * The program may go on calling uv_write(). To keep the order, a put on such a stream is sent at
+ * once. If the peer is slow and libuv has to queue a uv_write() while the stream still has earlier
+ * bytes to send, the two would change places, so the stream fails with UV_EBUSY. Await ac_flush()
+ * before going back to uv_write(), and that cannot happen.
  *
  * @param loop    The loop that is on the uv loop of `uv`.
  * @param uv      A connected TCP handle, a pipe or a TTY.
@@ -72,7 +82,7 @@ AC_API int ac_stream_wrap(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed,
  */
 AC_API int ac_stream_pair(ac_loop_t *loop, ac_stream_t *ends[2]);
 
-/** Waits for some bytes, `size` at most. `num` is how many. A `size` of 0 is UV_EINVAL. */
+/** Waits for up to `size` bytes. `num` is how many, or 0 at the end. A `size` of 0 is UV_EINVAL. */
 AC_API AC_MUST_USE ac_task_t *ac_read(ac_stream_t *stream, void *buffer, size_t size);
 
 /**
@@ -82,14 +92,15 @@ AC_API AC_MUST_USE ac_task_t *ac_read(ac_stream_t *stream, void *buffer, size_t 
 AC_API AC_MUST_USE ac_task_t *ac_read_chunk(ac_stream_t *stream);
 
 /**
- * Waits for `size` bytes. `num` is `size`, or 0 if the stream ends before the first. If it ends
- * after some, the read fails with UV_EOF and they stay in the stream.
+ * Waits for `size` bytes, which is also `num`. If the stream ends first, even before the first
+ * byte, the read fails with UV_EOF and the bytes stay in the stream. Between two messages,
+ * ac_readable() or ac_next_request() shows a clean end.
  */
 AC_API AC_MUST_USE ac_task_t *ac_read_exactly(ac_stream_t *stream, void *buffer, size_t size);
 
 /**
- * Waits for the bytes up to and including a delimiter. `num` is how many, and the end of the
- * stream is as for ac_read_exactly().
+ * Waits for the bytes up to and including a delimiter. `num` is how many, or 0 if the stream ends
+ * before the first. If it ends after some, the read fails with UV_EOF and they stay in the stream.
  *
  * @param stream          Borrowed.
  * @param buffer          Takes the frame, with no terminator.
@@ -117,9 +128,31 @@ AC_API AC_MUST_USE ac_task_t *ac_skip_until(ac_stream_t *stream, const void *del
 
 /**
  * Waits until a byte or the end has come, and takes nothing. `num` is how many bytes wait in the
- * inbox: 0 at the end. It counts as the one read.
+ * read buffer: 0 at the end. It counts as the one read.
  */
 AC_API AC_MUST_USE ac_task_t *ac_readable(ac_stream_t *stream);
+
+/**
+ * Waits until the read buffer holds at least `least` bytes, and takes none. `num` is how many it
+ * holds. If the stream ends first, it fails with UV_EOF and the bytes stay. It counts as the one
+ * read. The buffer grows as bytes come, so a large `least` alone takes no memory.
+ *
+ * With ac_peek() and ac_consume() it feeds a parser with no copy.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_fill(ac_stream_t *stream, size_t least);
+
+/**
+ * The bytes in the read buffer, which may be none. They are valid until the running step returns or
+ * awaits, or anyone reads this stream. ac_consume() leaves them valid. To send them, use ac_put().
+ * An ac_write() or an ac_writev() of them makes a copy.
+ */
+AC_API ac_chunk_t ac_peek(const ac_stream_t *stream);
+
+/**
+ * Takes `size` bytes off the front of the read buffer. If it holds fewer, or a read is waiting,
+ * that is reported and nothing is taken.
+ */
+AC_API void ac_consume(ac_stream_t *stream, size_t size);
 
 /**
  * ac_readable(), for a server between two requests. Once `draining` is cancelled it ends
@@ -130,18 +163,19 @@ AC_API AC_MUST_USE ac_task_t *ac_next_request(ac_stream_t *stream, ac_token_t *d
 
 /**
  * Waits until the peer's end or reset has arrived, even behind bytes that have not been read. Any
- * number may wait, beside a read too. On Windows it sees past 64 KiB of them at most. For a file,
+ * number may wait, beside a read too. On Windows it sees past 64 KiB of them at most,
+ * and so it does for TLS's close_notify. For a file,
  * only a read can find the end.
  */
 AC_API AC_MUST_USE ac_task_t *ac_hung_up(ac_stream_t *stream);
 
 /**
- * Copies the bytes into the stream's *outbox*: the fast way to send small messages. All that is put
- * goes out together before the loop next polls, and keeps the loop alive until it has.
+ * Copies the bytes into the stream's write buffer: the fast way to send small messages. All that is
+ * put goes out together before the loop next polls, and keeps the loop alive until it has.
  *
- * The call copies. The task waits while the outbox holds its limit or more, and then adds the whole
- * message. `num` is its size. An error in sending comes with a later put, write, flush or close. A
- * message of over 1 GiB is UV_EMSGSIZE.
+ * The call copies. The task waits while that buffer holds its limit or more, and then adds the
+ * whole message. `num` is its size. An error in sending comes with a later put, write, flush or
+ * close. A message of over 1 GiB is UV_EMSGSIZE.
  *
  * On cancel: none of it is sent.
  */
@@ -158,15 +192,17 @@ AC_API int ac_try_put(ac_stream_t *stream, const void *bytes, size_t size);
  * wait stops. */
 AC_API AC_MUST_USE ac_task_t *ac_flush(ac_stream_t *stream);
 
-/** Sets the outbox's limit, which is 64 KiB at first. With 0, a put waits until it is empty. */
+/** Sets the write buffer's limit: 64 KiB at first. With 0, a put waits until it is empty. */
 AC_API void ac_set_outbox_limit(ac_stream_t *stream, size_t bytes);
 
 /**
- * Writes all of `buffer`, which must last until the task has ended. However it ends, `num` is
- * exactly how many bytes the kernel took. Small writes in one turn of the loop share packets.
+ * Writes all of `buffer`, which must last until the task has ended. It succeeds when the kernel has
+ * it all. However it ends, `num` is exactly how many bytes the kernel took, or on TLS were sealed
+ * in records. Small writes in one iteration of the loop share packets.
  *
- * On cancel: it stops at once. If part had gone out, the message is *torn*: every later write fails
- * with UV_EPIPE, and puts behind it are dropped and reported. Reading still works.
+ * On cancel: it stops at once. The `num` bytes cannot be withdrawn, and are still sent. If they are
+ * only a part, every later write fails with UV_EPIPE, and puts behind it are dropped and reported,
+ * since the peer would take them for the rest. Reading still works.
  */
 AC_API AC_MUST_USE ac_task_t *ac_write(ac_stream_t *stream, const void *buffer, size_t size);
 
@@ -177,8 +213,9 @@ AC_API AC_MUST_USE ac_task_t *ac_writev(ac_stream_t *stream, const uv_buf_t *buf
 AC_API AC_MUST_USE ac_task_t *ac_write_copy(ac_stream_t *stream, const void *buffer, size_t size);
 
 /**
- * Ends the writing side: the peer of a socket or a pipe reads the end of the stream. After a torn
- * message it fails with UV_EPIPE. A two-way pipe of Windows has no half to end: UV_ENOTSUP.
+ * Ends the writing side: the peer of a socket or a pipe reads the end of the stream. It fails with
+ * UV_EPIPE after a partly written message, or if it was waiting behind a copy that stopped early.
+ * A two-way pipe of Windows has no half to end: UV_ENOTSUP.
  *
  * On cancel: if it is still behind a write or a put, it does not happen.
  */
@@ -190,19 +227,28 @@ AC_API AC_MUST_USE ac_task_t *ac_write_end(ac_stream_t *stream);
 /**
  * Copies `limit` bytes, or to the end of `from` if that comes first. It is the one read of `from`,
  * and one write of `to`, which it does not end. However it ends, `num` is how many were sent. It
- * uses splice or sendfile where they are faster, and holds no buffer while nothing comes.
+ * splices between sockets where that is faster, and holds no buffer while nothing comes.
  *
- * On cancel: the bytes that were not sent are still in `from`, and `to` can go on.
+ * On cancel: the bytes that were not sent are still in `from`, and `to` can go on. Until something
+ * new is written to it, its close is not clean. The same holds if `from` fails.
  */
 AC_API AC_MUST_USE ac_task_t *ac_copy(ac_stream_t *from, ac_stream_t *to, uint64_t limit);
+
+/**
+ * Says that nobody rewrites a file in place, so that ac_copy() may send it with sendfile. That is
+ * faster, but the peer gets whatever the file holds when the bytes leave the kernel, which may be
+ * after the copy has ended. Replacing the file by a rename is safe.
+ *
+ * @return 0, or UV_EINVAL if `file` is not the stream of a file.
+ */
+AC_API int ac_allow_sendfile(ac_stream_t *file);
 
 /**
  * Copies both ways, and passes on each end. `num` is how many bytes went, in all. When one
  * direction breaks, what the other side had sent is still passed on, and then it fails.
  *
- * A direction that breaks is torn, and so is one that has begun and is cancelled. So
- * closing resets it, and the peer cannot take a part for the whole. Only after an idle deadline
- * that found nothing on its way is the close a plain one.
+ * A direction that fails or is cancelled, by any deadline too, is a copy that stopped early. So its
+ * close is not clean, and the peer cannot take a part for the whole.
  */
 AC_API AC_MUST_USE ac_task_t *ac_relay(ac_stream_t *a, ac_stream_t *b);
 
@@ -214,7 +260,9 @@ AC_API void ac_reset_on_close(ac_stream_t *stream);
 
 /**
  * The limits of lingering, in real time. A zero stands for the default. At a limit the stream
- * closes plainly if the kernel has everything, and else it resets, and reports.
+ * closes plainly if the kernel has everything. Otherwise the close is not clean, and lost puts are
+ * reported. A peer counts as still sending until it has been quiet for a second. Files have no
+ * limits.
  */
 typedef struct {
   int64_t idle_ms;    /**< How long the peer may take nothing. Default 10,000. */

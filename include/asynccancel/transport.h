@@ -44,8 +44,19 @@ typedef struct {
   int (*flush)(void *data);
   /** Optional. Sends what AC_WRITE_MORE let it hold back. Without it, that flag is never set. */
   void (*push)(void *data);
+  /**
+   * Optional, for a layer. Whether it holds bytes from below that it has yet to pass up, such as
+   * half a record. Without it, a layer is taken to hold some if its last read fetched bytes and
+   * gave none.
+   */
+  bool (*holds_input)(void *data);
+  /**
+   * For a layer whose peer can tell a cut from an end by itself, as with TLS's close_notify. The
+   * streams under it then close without a reset, which could destroy bytes that are on their way.
+   */
+  bool marks_end;
   /** Leave zero. */
-  void *reserved[4];
+  void *reserved[2];
 } ac_transport_t;
 
 /**

@@ -71,6 +71,9 @@ typedef struct {
   bool lends;
   /* It only joins a task to what started it, so dumps leave it out. */
   bool is_plumbing;
+  /* See flow/landmark.h. A kind has a spare word if it is neither queued nor armed while it waits.
+   */
+  bool is_landmark, has_spare_word;
 
   /* The rest are optional, and run none of the program's code. */
 

@@ -15,8 +15,11 @@ static ac_task_t *end_second(ac_loop_t *loop, ac_task_t *task, ac_task_t *child,
   return task;
 }
 
-static const ac__kind_t wrapper_kind = {
-    .name = "after", .resume = end_second, .lends = true, .passes_on = ac__always_passes_on};
+static const ac__kind_t wrapper_kind = {.name = "after",
+                                        .resume = end_second,
+                                        .lends = true,
+                                        .has_spare_word = true,
+                                        .passes_on = ac__always_passes_on};
 
 static ac_task_t *hear(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result) {
   (void)child;
@@ -60,6 +63,7 @@ ac_task_t *ac_after(ac_task_t *first, ac_task_t *task) {
                                   .resume = hear,
                                   .is_fan = true,
                                   .awaits_in_turn = true,
+                                  .has_spare_word = true,
                                   .child_after = child_after};
   ac_loop_t *loop = ac__require_task(first);
   ac__require_same_loop(loop, task);

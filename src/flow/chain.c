@@ -1,6 +1,4 @@
 /* One step after a task: ac_then, ac_catch, ac_catch_cancel and ac_call. */
-#include "chain.h"
-
 #include "core/task.h"
 
 /* A node's phase is the statuses that its step takes. Once that has returned a task, the node only
@@ -9,8 +7,7 @@ enum {
   FORWARDING = 0,
   ON_OK = AC__PHASE << AC_OK,
   ON_FAILURE = AC__PHASE << AC_ERROR | AC__PHASE << AC_TIMEOUT,
-  ON_CANCEL = AC__PHASE << AC_CANCELLED,
-  HAS_SHORTCUT = AC__PHASE << 5
+  ON_CANCEL = AC__PHASE << AC_CANCELLED
 };
 
 enum { PILE = 1000 };
@@ -23,21 +20,6 @@ static unsigned statuses_of(const ac_task_t *task) {
 
 static bool is_step(const ac_task_t *task) {
   return task->kind == &link_kind || task->kind == &call_kind;
-}
-
-/* It is where the task's place in a queue would be. */
-static bool has_room_for_shortcut(const ac_task_t *task) {
-  return is_step(task) && ac__state(task) == AC__RUNNING && !(task->flags & AC__QUEUED);
-}
-
-ac_task_t *ac__next_around(const ac_task_t *task) {
-  return has_room_for_shortcut(task) && task->flags & HAS_SHORTCUT ? task->next : task->awaiter;
-}
-
-void ac__leave_shortcut(ac_task_t *task, ac_task_t *around) {
-  if (!has_room_for_shortcut(task)) return;
-  ac__set_flags(task, HAS_SHORTCUT);
-  task->next = around;
 }
 
 static bool has_forwarder_above(const ac_task_t *task) {
@@ -102,8 +84,11 @@ static const char *describe(const ac_task_t *task) {
   return statuses_of(task) == ON_CANCEL ? "catch_cancel" : "then";
 }
 
-static const ac__kind_t link_kind = {
-    .resume = resume, .lends = true, .passes_on = passes_on, .describe = describe};
+static const ac__kind_t link_kind = {.resume = resume,
+                                     .lends = true,
+                                     .has_spare_word = true,
+                                     .passes_on = passes_on,
+                                     .describe = describe};
 
 static AC__INLINE ac_task_t *chain(ac_task_t *task, unsigned statuses, ac_step_cb step,
                                    void *data) {
@@ -144,6 +129,7 @@ static const ac__kind_t call_kind = {.name = "call",
                                      .wake = wake_call,
                                      .resume = resume,
                                      .lends = true,
+                                     .has_spare_word = true,
                                      .passes_on = passes_on};
 
 ac_task_t *ac_call(ac_loop_t *loop, ac_step_cb step, void *data) {

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "cleanup.h"
+#include "landmark.h"
 
 enum { SHOWS_LOAN = AC__PHASE }; /* `co.result` was given the newest loan */
 enum { SPIN = 1000 };
@@ -146,6 +147,7 @@ static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_
   if (!next) return end_part(loop, self, result);
   /* A loop of unmade waits ends no task, and has to let others run all the same. */
   if (AC__LIKELY(!unmade) || next != loop->no_memory || ac__spend_link(loop)) return next;
+  ac__clear_flags(task, AC__HAS_SHORTCUT);
   ac__put_off(loop, task);
   return NULL;
 }
@@ -155,8 +157,12 @@ static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   return resume(loop, task, NULL, result);
 }
 
-static const ac__kind_t kind = {
-    .name = "coroutine", .start = start, .wake = ac__await_child, .resume = resume, .lends = true};
+static const ac__kind_t kind = {.name = "coroutine",
+                                .start = start,
+                                .wake = ac__await_child,
+                                .resume = resume,
+                                .lends = true,
+                                .has_spare_word = true};
 
 ac_task_t *ac_coroutine(ac_loop_t *loop, ac_coroutine_cb function, const void *state, size_t size) {
   if (!function || size > PTRDIFF_MAX) return ac_ready(loop, ac_error(UV_EINVAL));

@@ -5,6 +5,7 @@
 #include "core/clock.h"
 #include "core/promise.h"
 #include "core/task.h"
+#include "landmark.h"
 
 static ac_task_t *start_sleep(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   if (AC__UNLIKELY(task->flags & AC__CANCEL)) return ac__end_with(task, result, ac_cancelled());
@@ -155,6 +156,7 @@ static void expire_idle(ac_loop_t *loop, ac_task_t *task) {
 static const ac__kind_t idle_kind = {.name = "wait_for_idle",
                                      .resume = resume_deadline,
                                      .expire = expire_idle,
+                                     .is_landmark = true,
                                      .passes_on = passes_on};
 
 ac_task_t *ac_wait_for_idle_ms(ac_task_t *task, int64_t ms) {
@@ -168,6 +170,7 @@ ac_task_t *ac_wait_for_idle_ms(ac_task_t *task, int64_t ms) {
 void ac_progress(ac_task_t *task) {
   ac_loop_t *loop = task ? ac__loop_of(task) : NULL;
   for (; loop && loop->clock.has_idle_deadlines && task; task = task->awaiter) {
+    task = ac__nearest_landmark(task);
     if (!(task->flags & AC__ARMED) || task->kind != &idle_kind) continue;
     ac__disarm(loop, task);
     ac__arm(loop, task, task->idle_ticks);

@@ -3,6 +3,10 @@
 #include "object.h"
 
 static void settle(ac__closer_t *closer, int error) {
+  /* The task then ends AC_CANCELLED, which does not say that bytes were lost. */
+  if (error == UV_ECANCELED && ac_cancel_requested(ac_promise_of(closer))) {
+    ac__report_close_error(ac__io_base(closer->io));
+  }
   ac_settle(ac_promise_of(closer), ac__ok_unless(error));
 }
 
@@ -23,20 +27,28 @@ static void start_wait(ac_task_t *promise, void *closer) {
   ac__io_await_close(((ac__closer_t *)closer)->io, closer);
 }
 
+static bool is_flushing(const ac__closer_t *closer) {
+  return ac__io_base(closer->io)->state == AC__IO_FLUSHING;
+}
+
+static void cut_if_aborted(const ac_task_t *promise, const ac__closer_t *closer) {
+  if (is_flushing(closer) && ac_cancel_reason(promise) == AC_REASON_ABORT) {
+    closer->io->type->cut(ac__io_base(closer->io));
+  }
+}
+
 static void cancel_wait(ac_task_t *promise, void *data) {
   ac__closer_t *closer = data;
   ac__chain_remove(&closer->link);
   ac_settle(promise, ac_cancelled());
-  if (ac_cancel_reason(promise) == AC_REASON_ABORT) closer->io->type->cut(closer->io);
+  cut_if_aborted(promise, closer);
 }
 
 static void start_close(ac_task_t *promise, void *data) {
   ac__closer_t *closer = data;
   start_wait(promise, closer);
-  if (closer->io->is_slow && ac_cancel_reason(promise) == AC_REASON_ABORT) {
-    closer->io->type->cut(closer->io);
-  }
-  if (!closer->io->is_slow) return;
+  cut_if_aborted(promise, closer);
+  if (!is_flushing(closer)) return;
   ac__chain_remove(&closer->link);
   ac_settle(promise, ac_ok_ptr((ac_io_ref)(closer->io), ac_io_unref));
 }

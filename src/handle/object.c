@@ -43,14 +43,12 @@ void ac__io_add_handle(ac__io_t *io, ac__handle_t *handle) {
 }
 
 static void free_if_unused(ac__io_t *io) {
-  if (io->open_parts || io->in_background) return;
-  ac__io_closed(io);
-  if (io->object.refs) return;
+  if (io->state != AC__IO_CLOSED || io->object.refs) return;
   if (io->type->destroy) io->type->destroy(io);
   ac__free_object(&io->object);
 }
 
-static void report_close_error(const ac__io_t *io) {
+void ac__report_close_error(const ac__io_t *io) {
   char cause[AC_TEXT_SIZE];
   char message[2 * AC_TEXT_SIZE];
   ac_result_t failure = ac_error(io->close_error);
@@ -62,24 +60,22 @@ static void report_close_error(const ac__io_t *io) {
 
 void ac__io_part_closed(void *object) {
   ac__io_t *io = object;
-  if (io->open_parts > 1) {
+  if (io->open_parts > 1 || io->state < AC__IO_LINGERING) {
     io->open_parts--;
     return;
   }
-  io->is_slow = false;
-  if (io->close_error && !io->closers) report_close_error(io);
+  if (io->close_error && !io->closers) ac__report_close_error(io);
   while (io->closers) {
     ac__closer_t *closer = AC__CONTAINER(io->closers, ac__closer_t, link);
     io->closers = closer->link.next;
     if (io->closers) io->closers->prev = &io->closers;
     closer->closed(closer, io->close_error);
   }
+  io->close_error = 0;
   io->open_parts = 0;
-  free_if_unused(io);
-}
-
-void ac__io_leave_background(ac__io_t *io) {
-  io->in_background = false;
+  if (io->state == AC__IO_LINGERING) return;
+  ac__io_set_state(io, AC__IO_CLOSED);
+  ac__io_closed(io);
   free_if_unused(io);
 }
 
@@ -97,15 +93,16 @@ void(ac_io_stop)(void *object) {
   ac__io_t *io = object;
   if (!io) return;
   AC__REQUIRE(io, AC__IO);
-  if (io->closing) return;
-  io->closing = true;
+  if (io->state != AC__IO_OPEN) return;
+  ac__io_set_state(io, io->type->cut ? AC__IO_FLUSHING : AC__IO_CLOSING);
   io->open_parts++; /* so that it outlives the call */
   io->type->stop(io);
   ac__io_part_closed(io);
 }
 
 void ac__io_await_close(ac__io_t *io, ac__closer_t *closer) {
-  if (io->closing && !io->open_parts) {
+  io = ac__io_base(io);
+  if (io->state >= AC__IO_LINGERING && !io->open_parts) {
     closer->closed(closer, 0);
     return;
   }
@@ -128,7 +125,7 @@ void ac__io_replace_lent_ref(ac__io_t *io) {
 void(ac_io_unref)(void *object) {
   if (!ac__was_last_ref(object, AC__IO, __func__)) return;
   if (((ac__io_t *)object)->is_lent) ac__io_replace_lent_ref(object);
-  if (((ac__io_t *)object)->closing) {
+  if (((ac__io_t *)object)->state != AC__IO_OPEN) {
     free_if_unused(object);
   } else {
     ac_io_stop(object);
@@ -152,7 +149,7 @@ uv_handle_t *(ac_io_handle)(const void *object) {
   const ac__io_t *io = object;
   AC__REQUIRE(io, AC__IO);
   if (!io->handle) return NULL;
-  if (!io->closing) ac__list_handle(io->handle);
+  if (io->state == AC__IO_OPEN) ac__list_handle(io->handle);
   return io->handle->uv;
 }
 
@@ -168,7 +165,7 @@ static void dismiss(void *data) {
   if (!service->home) return;
   *service->home = NULL;
   service->home = NULL;
-  if (service->io.type->go_on_closing) service->io.type->go_on_closing(data);
+  if (service->io.type->go_on) service->io.type->go_on(data);
   ac_io_unref(data);
 }
 

@@ -16,12 +16,21 @@ typedef struct {
   void (*stop)(ac__io_t *io);
   /* The rest are optional. This frees what the object holds, just before it goes. */
   void (*destroy)(ac__io_t *io);
-  /* Looks again at a close that `is_slow` or goes on in the background, or at a service that the
-   * loop has let go of. */
-  void (*go_on_closing)(ac__io_t *io);
-  /* Ends such a close now. */
+  /* Does the work that is due, or looks again at a service that the loop has let go of. */
+  void (*go_on)(ac__io_t *io);
+  /* Only an object that has this can be flushing or lingering. It ends those stages now. */
   void (*cut)(ac__io_t *io);
+  /* The object whose close ends this one's, and which its closers wait for instead. */
+  ac__io_t *(*base)(ac__io_t *io);
 } ac__io_type_t;
+
+typedef enum {
+  AC__IO_OPEN,
+  AC__IO_FLUSHING, /* it has been stopped, and the kernel is yet to get bytes that were confirmed */
+  AC__IO_LINGERING, /* it waits for its peer. Its loop waits for that, and its closers do not. */
+  AC__IO_CLOSING,   /* its parts are closing */
+  AC__IO_CLOSED
+} ac__io_state_t;
 
 /* Something that waits for an object to close. */
 typedef struct ac__closer {
@@ -36,13 +45,22 @@ struct ac__io {
   ac__handle_t *handle; /* the one that the program may see, or NULL */
   ac__link_t *closers;
   ac_hook_t resource;
-  int close_error;    /* for the closers, or else for a report */
+  int close_error; /* for the closers, or else for a report */
+  ac__io_state_t state : 8;
   uint8_t open_parts; /* closers wait for these */
-  bool closing, is_counted;
+  bool is_counted;    /* by ac_io_count */
   bool is_lent;       /* another object holds it, and the program has only borrowed it */
-  bool is_slow;       /* its close waits for a peer */
-  bool in_background; /* closers need not wait, but its loop must */
 };
+
+static inline void ac__io_set_state(ac__io_t *io, ac__io_state_t to) {
+  assert(to == io->state + 1U ||
+         (to == AC__IO_CLOSING && io->state == (io->type->cut ? AC__IO_FLUSHING : AC__IO_OPEN)));
+  io->state = to;
+}
+
+static inline ac__io_t *ac__io_base(ac__io_t *io) {
+  return io->type->base ? io->type->base(io) : io;
+}
 
 /* A cleared object. NULL if there is no memory. Free it with ac_free until it has been opened. */
 void *ac__io_new(ac_loop_t *loop, const ac__io_type_t *type, size_t size);
@@ -70,14 +88,14 @@ void ac__io_close_handle(ac__io_t *io, ac__handle_t *handle);
 /* Closes a handle whose owner is inside `io`, and then calls `closed` with that. */
 void ac__io_close_handle_then(ac__io_t *io, ac__handle_t *handle, void (*closed)(void *owner));
 
+void ac__report_close_error(const ac__io_t *io);
 void ac__io_part_closed(void *object);
-void ac__io_leave_background(ac__io_t *io);
 
 /* Stops the object, and calls `closer->closed` once its parts have closed: maybe at once. */
 void ac__io_await_close(ac__io_t *io, ac__closer_t *closer);
 
 static inline bool ac__io_is_closed(const ac__io_t *io) {
-  return io->closing || (io->handle && uv_is_closing(io->handle->uv));
+  return io->state != AC__IO_OPEN || (io->handle && uv_is_closing(io->handle->uv));
 }
 
 /* ---- An object that a loop has one of, for the use of others ---- */
@@ -115,7 +133,7 @@ static inline ac_result_t ac__ok_unless(int error) {
 }
 
 /* libuv's lengths are 32 bits on some systems, and its results are ints. */
-static inline uv_buf_t ac__buffer(const void *bytes, size_t size) {
+static inline uv_buf_t ac__uv_buf(const void *bytes, size_t size) {
   enum { MOST = 1 << 30 };
   uv_buf_t buffer;
   buffer.base = (char *)bytes;

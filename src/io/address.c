@@ -1,10 +1,10 @@
-/* Reading and copying addresses, and finding an object's port. */
+/* Reading and copying addresses, and finding those of an object. */
 #include "address.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "handle/object.h"
+#include "stream/stream.h"
 
 #ifndef _WIN32
 #include <sys/un.h>
@@ -53,24 +53,39 @@ int ac__check_pipe_path(const char *path) {
   return 0;
 }
 
-int(ac_io_port)(const void *object) {
-  const ac__io_t *io = object;
-  AC__REQUIRE(io, AC__IO);
+static int ask_system(const ac__io_t *io, bool of_peer, struct sockaddr_storage *address) {
   if (ac__io_is_closed(io)) return UV_EBADF;
+  const void *uv = io->handle ? io->handle->uv : NULL;
+  uv_handle_type type = uv ? io->handle->uv->type : UV_UNKNOWN_HANDLE;
+  struct sockaddr *any = memset(address, 0, sizeof *address);
+  int size = sizeof *address;
+  if (type == UV_TCP) return (of_peer ? uv_tcp_getpeername : uv_tcp_getsockname)(uv, any, &size);
+  if (type == UV_UDP) return (of_peer ? uv_udp_getpeername : uv_udp_getsockname)(uv, any, &size);
+  return UV_ENOTSUP;
+}
+
+int(ac_io_peer_address)(const void *object, struct sockaddr_storage *address) {
+  AC__REQUIRE(object, AC__IO);
+  if (!address) return UV_EINVAL;
+  ac__io_t *io = (ac__io_t *)object;
+  const ac_stream_t *bottom = io->type->base ? (ac_stream_t *)ac__io_base(io) : NULL;
+  bool is_kept = bottom && ac__copy_address((const struct sockaddr *)&bottom->peer, address) == 0;
+  return is_kept ? 0 : ask_system(io, true, address);
+}
+
+int(ac_io_local_address)(const void *object, struct sockaddr_storage *address) {
+  AC__REQUIRE(object, AC__IO);
+  return address ? ask_system(object, false, address) : UV_EINVAL;
+}
+
+int(ac_io_port)(const void *object) {
+  AC__REQUIRE(object, AC__IO);
   union {
-    struct sockaddr any;
+    struct sockaddr_storage any;
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
   } address;
-  int size = sizeof address;
-  int error = UV_ENOTSUP;
-  const uv_handle_t *uv = io->handle ? io->handle->uv : NULL;
-  if (uv && uv->type == UV_TCP) {
-    error = uv_tcp_getsockname((const uv_tcp_t *)uv, &address.any, &size);
-  }
-  if (uv && uv->type == UV_UDP) {
-    error = uv_udp_getsockname((const uv_udp_t *)uv, &address.any, &size);
-  }
+  int error = ask_system(object, false, &address.any);
   if (error) return error;
-  return ntohs(address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
+  return ntohs(address.any.ss_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
 }

@@ -14,8 +14,8 @@ typedef struct {
   ac__closer_t closer;
   ac_stream_t *stream; /* until it is handed out */
   int error;
-  const char *path; /* NULL for TCP */
-  struct sockaddr_in6 address;
+  const char *path;                    /* NULL for TCP */
+  struct sockaddr_in6 address, source; /* the second may be all zero */
   uv_connect_t request;
 } attempt_t;
 
@@ -50,7 +50,11 @@ static void start(ac_task_t *promise, void *data) {
     uv_pipe_connect(&attempt->request, uv, attempt->path, on_connect);
     return;
   }
-  error = uv_tcp_connect(&attempt->request, uv, (struct sockaddr *)&attempt->address, on_connect);
+  attempt->stream->peer = attempt->address;
+  if (attempt->source.sin6_family) error = uv_tcp_bind(uv, (struct sockaddr *)&attempt->source, 0);
+  if (!error) {
+    error = uv_tcp_connect(&attempt->request, uv, (struct sockaddr *)&attempt->address, on_connect);
+  }
   if (error) on_connect(&attempt->request, error);
 }
 
@@ -63,14 +67,17 @@ static void release(void *attempt) {
   ac_io_unref(((attempt_t *)attempt)->stream);
 }
 
-/* `address` is copied, and `path` is borrowed. */
+/* The addresses are copied, and `path` is borrowed. */
 static ac_task_t *attempt_to(ac_loop_t *loop, const struct sockaddr_storage *address,
-                             const char *path) {
+                             const struct sockaddr_storage *source, const char *path) {
   static const ac_promise_type_t type = {"connect", start, cancel, release};
+  if (source && source->ss_family != address->ss_family) return ac__failed(loop, UV_EAFNOSUPPORT);
   attempt_t *attempt = ac_promise_alloc(loop, &type, sizeof *attempt);
   if (!attempt) return ac__failed(loop, UV_ENOMEM);
   attempt->stream = NULL;
   attempt->path = path;
+  attempt->source.sin6_family = 0;
+  if (source) memcpy(&attempt->source, source, sizeof attempt->source);
   if (address) memcpy(&attempt->address, address, sizeof attempt->address);
   return ac_promise_of(attempt);
 }
@@ -93,7 +100,7 @@ static ac_task_t *pause_if_busy(ac_loop_t *loop, ac_result_t *failure, void *dat
 
 static ac_task_t *dial(ac_loop_t *loop, ac_result_t *slept, void *data) {
   (void)slept;
-  return ac_catch(attempt_to(loop, NULL, ((dial_t *)data)->path), pause_if_busy, data);
+  return ac_catch(attempt_to(loop, NULL, NULL, ((dial_t *)data)->path), pause_if_busy, data);
 }
 
 ac_task_t *ac_pipe_connect(ac_loop_t *loop, const char *path) {
@@ -132,36 +139,60 @@ static ac_task_t *raise_best(ac_loop_t *loop, ac_result_t *failure, void *best) 
   return ac__failed(loop, *(int *)best ? *(int *)best : failure->error);
 }
 
-/* Moves the first address from `place` on that is not of `family` to `place`, keeping the order. */
-static void bring_other_family(ac_addresses_t *addresses, size_t place, int family) {
-  size_t found = place;
-  while (found < addresses->count && addresses->at[found].ss_family == family) found++;
-  if (found == addresses->count) return;
-  struct sockaddr_storage other = addresses->at[found];
-  memmove(&addresses->at[place + 1], &addresses->at[place], (found - place) * sizeof other);
-  addresses->at[place] = other;
+/* The addresses of one family, in their order. */
+typedef struct {
+  const struct sockaddr_storage *next, *end;
+  bool is_six;
+} cursor_t;
+
+static const struct sockaddr_storage *next_address(cursor_t *cursor) {
+  while (cursor->next < cursor->end && (cursor->next->ss_family == AF_INET6) != cursor->is_six) {
+    cursor->next++;
+  }
+  return cursor->next < cursor->end ? cursor->next++ : NULL;
 }
 
-static ac_task_t *try_addresses(ac_loop_t *loop, ac_result_t *resolved, void *data) {
-  (void)data;
-  ac_addresses_t *addresses = resolved->ptr;
-  if (addresses->count == 1) return attempt_to(loop, addresses->at, NULL);
+static ac_task_t *try_in_turn(ac_loop_t *loop, const ac_addresses_t *addresses,
+                              const struct sockaddr_storage *source) {
+  if (addresses->count == 1) return attempt_to(loop, addresses->at, source, NULL);
   struct {
     int best_error;
     ac_task_t *at[];
   } *attempts = ac_alloc(loop, sizeof *attempts + addresses->count * sizeof(ac_task_t *));
   if (!attempts) return ac__failed(loop, UV_ENOMEM);
   attempts->best_error = 0;
-  for (size_t i = 0; i < addresses->count; i++) {
-    if (i) bring_other_family(addresses, i, addresses->at[i - 1].ss_family);
-    attempts->at[i] = ac_catch(attempt_to(loop, &addresses->at[i], NULL), note_failure, attempts);
+  const struct sockaddr_storage *end = addresses->at + addresses->count;
+  bool six_is_first = addresses->at->ss_family == AF_INET6;
+  cursor_t families[] = {{addresses->at, end, six_is_first}, {addresses->at, end, !six_is_first}};
+  for (size_t made = 0, turn = 0; made < addresses->count; turn++) {
+    const struct sockaddr_storage *address = next_address(&families[turn % 2]);
+    if (!address) continue;
+    attempts->at[made++] =
+        ac_catch(attempt_to(loop, address, source, NULL), note_failure, attempts);
   }
   ac_task_t *first = ac_any(loop, attempts->at, addresses->count, STAGGER_MS);
   return ac_defer(ac_catch(first, raise_best, attempts), ac_free, attempts);
 }
 
+ac_task_t *ac_tcp_connect_to(ac_loop_t *loop, const ac_addresses_t *addresses,
+                             const struct sockaddr *source) {
+  struct sockaddr_storage from;
+  bool is_valid = addresses && addresses->count && addresses->at &&
+                  (!source || ac__copy_address(source, &from) == 0);
+  for (size_t i = 0; is_valid && i < addresses->count; i++) {
+    is_valid = ac__address_size((const struct sockaddr *)&addresses->at[i]);
+  }
+  return is_valid ? try_in_turn(loop, addresses, source ? &from : NULL)
+                  : ac__failed(loop, UV_EINVAL);
+}
+
+static ac_task_t *try_resolved(ac_loop_t *loop, ac_result_t *resolved, void *data) {
+  (void)data;
+  return try_in_turn(loop, resolved->ptr, NULL);
+}
+
 ac_task_t *ac_tcp_connect(ac_loop_t *loop, const char *host, int port) {
   struct sockaddr_storage number;
-  if (ac__parse_address(host, port, &number) == 0) return attempt_to(loop, &number, NULL);
-  return ac_then(ac_resolve(loop, host, port), try_addresses, NULL);
+  if (ac__parse_address(host, port, &number) == 0) return attempt_to(loop, &number, NULL, NULL);
+  return ac_then(ac_resolve(loop, host, port), try_resolved, NULL);
 }

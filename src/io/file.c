@@ -2,6 +2,7 @@
  * own, so a cancel has nothing to wait for. What the system has cached is read at once. */
 #include "file.h"
 
+#include "stream/queue.h"
 #include "transport.h"
 
 enum { PIECE = 64 * 1024, FIRST_OWN_DESCRIPTOR = 3 };
@@ -9,9 +10,9 @@ enum { PIECE = 64 * 1024, FIRST_OWN_DESCRIPTOR = 3 };
 typedef struct {
   uv_file descriptor;
   enum { IDLE, READING, WRITING } doing; /* one at a time, since they share the position */
-  ac__box_t *read, *unwritten;
+  ac__buffer_t *read, *unwritten;
   int read_error, write_error;
-  bool is_closing;
+  bool is_immutable;
   uv_fs_t request;
 } file_t;
 
@@ -22,11 +23,10 @@ static ac_loop_t *loop_of(file_t *file) {
 static void close_file(void *data, bool is_whole) {
   (void)is_whole;
   file_t *file = data;
-  file->is_closing = true;
   if (file->doing == READING) uv_cancel((uv_req_t *)&file->request);
   if (file->doing != IDLE) return;
-  ac__box_clear(&file->read);
-  ac__box_clear(&file->unwritten);
+  ac__clear_bytes(&file->read);
+  ac__clear_bytes(&file->unwritten);
   if (file->descriptor >= FIRST_OWN_DESCRIPTOR) ac__close_file(file->descriptor);
   ac_transport_closed(file);
 }
@@ -34,9 +34,16 @@ static void close_file(void *data, bool is_whole) {
 static void on_done(uv_fs_t *request);
 
 static void write_rest(file_t *file) {
-  uv_buf_t rest = ac__buffer(file->unwritten->bytes.data, file->unwritten->bytes.size);
+  uv_buf_t rest = ac__uv_buf(file->unwritten->bytes.data, file->unwritten->bytes.size);
   file->doing = WRITING;
   uv_fs_write(ac_loop_uv(loop_of(file)), &file->request, file->descriptor, &rest, 1, -1, on_done);
+}
+
+static void fail_write(file_t *file, int error) {
+  ac_stream_t *stream = ac__stream_of(file);
+  file->write_error = error;
+  ac__uncount(stream, file->unwritten->bytes.size);
+  if (!ac__has_transport(stream)) stream->io.close_error = error;
 }
 
 static void on_done(uv_fs_t *request) {
@@ -46,15 +53,15 @@ static void on_done(uv_fs_t *request) {
   if (file->doing == READING) {
     if (size <= 0) file->read_error = size ? (int)size : UV_EOF;
     if (size > 0) file->read->bytes.size = (size_t)size;
-    ac__box_consume(&file->read, 0);
+    ac__consume_bytes(&file->read, 0);
   } else {
-    if (size <= 0) file->write_error = size ? (int)size : UV_EIO;
-    ac__box_consume(&file->unwritten, size > 0 ? (size_t)size : file->unwritten->bytes.size);
+    if (size <= 0) fail_write(file, size ? (int)size : UV_EIO);
+    ac__consume_bytes(&file->unwritten, size > 0 ? (size_t)size : file->unwritten->bytes.size);
   }
   file->doing = IDLE;
   if (file->unwritten) {
     write_rest(file);
-  } else if (file->is_closing) {
+  } else if (!ac__has_transport(ac__stream_of(file))) {
     close_file(file, true);
   } else {
     ac_transport_ready(file, UV_READABLE | UV_WRITABLE);
@@ -64,12 +71,11 @@ static void on_done(uv_fs_t *request) {
 static ssize_t read_file(void *data, void *buffer, size_t size) {
   file_t *file = data;
   if (file->doing != IDLE) return UV_EAGAIN;
-  if (file->read) return (ssize_t)ac__box_take(&file->read, buffer, size);
+  if (file->read) return (ssize_t)ac__take_bytes(&file->read, buffer, size);
   if (file->read_error) return file->read_error == UV_EOF ? 0 : file->read_error;
-  ssize_t got =
-      ac__read_cached(file->descriptor, buffer, ac__smaller(AC__BYTES_IN_A_TURN, size), -1);
+  ssize_t got = ac__read_cached(file->descriptor, buffer, ac__smaller(AC__WORK_LIMIT, size), -1);
   if (got != UV_EAGAIN) return got;
-  uv_buf_t room = ac__box_room(loop_of(file), &file->read, PIECE, PIECE);
+  uv_buf_t room = ac__make_room(loop_of(file), &file->read, PIECE, PIECE);
   if (!room.len) return UV_ENOMEM;
   file->doing = READING;
   uv_fs_read(ac_loop_uv(loop_of(file)), &file->request, file->descriptor, &room, 1, -1, on_done);
@@ -86,7 +92,7 @@ static ssize_t write_file(void *data, const uv_buf_t *buffers, size_t count, uns
   file_t *file = data;
   if (file->write_error) return file->write_error;
   if (file->doing != IDLE) return UV_EAGAIN;
-  ssize_t taken = ac__box_gather(loop_of(file), &file->unwritten, buffers, count, PIECE);
+  ssize_t taken = ac__gather_bytes(loop_of(file), &file->unwritten, buffers, count, PIECE);
   if (taken > 0) write_rest(file);
   return taken;
 }
@@ -95,12 +101,19 @@ static const ac__native_t native = {.transport = {.read = read_file,
                                                   .write = write_file,
                                                   .end = flush_file,
                                                   .close = close_file,
-                                                  .flush = flush_file}};
+                                                  .flush = flush_file},
+                                    .is_file = true};
 
 uv_file ac__file_to_send(const ac_stream_t *stream) {
   const file_t *file = (const void *)stream->data;
-  return ac__native(stream) == &native && file->doing == IDLE && !file->read ? file->descriptor
-                                                                             : -1;
+  bool may_send = ac__native(stream) == &native && file->is_immutable;
+  return may_send && file->doing == IDLE && !file->read ? file->descriptor : -1;
+}
+
+int ac_allow_sendfile(ac_stream_t *stream) {
+  file_t *file = ac_transport_data(stream, &native.transport);
+  if (file) file->is_immutable = true;
+  return file ? 0 : UV_EINVAL;
 }
 
 int ac__stream_on_file(ac_loop_t *loop, uv_file descriptor, uint64_t size, ac_stream_t **stream) {
@@ -108,9 +121,8 @@ int ac__stream_on_file(ac_loop_t *loop, uv_file descriptor, uint64_t size, ac_st
   if (!file) return UV_ENOMEM;
   file->descriptor = descriptor;
   *stream = ac__stream_of(file);
-  (*stream)->keeps_input = true;
   uint8_t *doublings = &(*stream)->read_doublings; /* so that the first read gets it all */
-  while (*doublings < AC__MAX_DOUBLINGS && (uint64_t)AC__SMALLEST_BOX << *doublings < size) {
+  while (*doublings < AC__MAX_DOUBLINGS && (uint64_t)AC__SMALLEST_BUFFER << *doublings < size) {
     ++*doublings;
   }
   return 0;

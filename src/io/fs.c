@@ -169,7 +169,7 @@ static int64_t offset_of(const fs_t *fs) {
 
 static int submit_transfer(uv_loop_t *uv, uv_fs_t *request, uv_fs_cb done, void *data) {
   const fs_t *fs = data;
-  uv_buf_t buffer = ac__buffer(fs->bytes + fs->done, fs->size - fs->done);
+  uv_buf_t buffer = ac__uv_buf(fs->bytes + fs->done, fs->size - fs->done);
   return (fs->writes ? uv_fs_write : uv_fs_read)(uv, request, fs->file, &buffer, 1, offset_of(fs),
                                                  done);
 }

@@ -75,7 +75,7 @@ static void look(ac_process_t *process) {
     }
   }
   plan_next_look(process);
-  if (!process->io.closing || !is_over(process)) return;
+  if (process->io.state == AC__IO_OPEN || !is_over(process)) return;
   process->handles_are_closing = true;
   ac__io_close_handle(&process->io, &process->timer.handle);
   ac__io_close_handle(&process->io, &process->own.handle);

@@ -69,7 +69,7 @@ static void pause_if_full(void *data) {
 static void on_alloc(uv_handle_t *uv, size_t suggested, uv_buf_t *buffer) {
   (void)suggested;
   ac_udp_t *udp = ac__owner_of(uv);
-  *buffer = ac__buffer(udp->scratch->bytes, is_full(udp) ? 0 : BATCH_BYTES);
+  *buffer = ac__uv_buf(udp->scratch->bytes, is_full(udp) ? 0 : BATCH_BYTES);
   if (buffer->len) return;
   ac_hook_remove(&udp->pause);
   ac_before_poll(udp->source.io.object.loop, &udp->pause, pause_if_full, udp);
@@ -152,7 +152,7 @@ ac_task_t *ac_udp_receive(ac_udp_t *udp, void *buffer, size_t size, struct socka
   if (!buffer || !size) return ac__failed(udp->source.io.object.loop, UV_EINVAL);
   receive_t *receive = ac__alloc_waiter(&udp->source.io.object, &type, sizeof *receive);
   if (!receive) return ac__failed(udp->source.io.object.loop, UV_ENOMEM);
-  receive->buffer = ac__buffer(buffer, size);
+  receive->buffer = ac__uv_buf(buffer, size);
   receive->from = from;
   return ac_promise_of(receive);
 }
@@ -194,7 +194,7 @@ ac_task_t *ac_udp_send(ac_udp_t *udp, const void *buffer, size_t size, const str
   }
   send_t *send = ac__alloc_waiter(&udp->source.io.object, &type, sizeof *send);
   if (!send) return ac__failed(udp->source.io.object.loop, UV_ENOMEM);
-  send->buffer = ac__buffer(buffer, size);
+  send->buffer = ac__uv_buf(buffer, size);
   send->to.sin6_family = AF_UNSPEC;
   if (to) memcpy(&send->to, to, ac__address_size(to));
   return ac_promise_of(send);

@@ -3,35 +3,22 @@
 #include "linger.h"
 
 enum { DEFAULT_IDLE_MS = 10000, DEFAULT_TOTAL_MS = 30000, DEFAULT_MAX_STREAMS = 1024 };
-enum { SHORTEST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 250 };
+enum { SHORTEST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 250, STILL_SENDING_MS = 1000 };
 
-typedef struct lingerers lingerers_t;
-
-typedef struct {
-  ac_linger_options_t options;
-  lingerers_t *lingerers; /* while there are any */
-} settings_t;
-
-struct lingerers {
+typedef struct ac__lingerers {
   ac__service_t service;
   AC__OWN_HANDLE(uv_timer_t) timer;
-  settings_t *settings;
   ac__ring_t all; /* oldest first */
   size_t count;
-};
+} lingerers_t;
 
 typedef struct ac__linger {
   ac__ring_t link;
   ac_stream_t *stream;
   lingerers_t *lingerers;
   size_t bytes_left;
-  uint64_t began, moved, next_look, deadline, idle_ms; /* on the scale of uv_now */
+  uint64_t began, moved, sends_until, next_look, deadline, idle_ms; /* on the scale of uv_now */
 } linger_t;
-
-static settings_t *settings_of(ac_loop_t *loop) {
-  static const char key = 0;
-  return ac_loop_local(loop, &key, sizeof(settings_t));
-}
 
 static linger_t *linger_at(const ac__ring_t *link) {
   return AC__CONTAINER(link, linger_t, link);
@@ -62,6 +49,14 @@ static void plan_next_look(linger_t *linger) {
   linger->next_look = now + pause < limit_of(linger) ? now + pause : limit_of(linger);
 }
 
+/* A layer may take its time to close, so the limits end here. */
+static void cut(ac_stream_t *stream) {
+  ac_io_ref(stream);
+  stream->io.type->cut(&stream->io);
+  ac__end_lingering(stream);
+  ac_io_unref(stream);
+}
+
 /* Closing one stream never closes another that lingers, so the next stays valid. */
 static void on_timer(uv_timer_t *timer) {
   lingerers_t *lingerers = ac__owner_of(timer);
@@ -72,8 +67,8 @@ static void on_timer(uv_timer_t *timer) {
     if (linger_at(link)->next_look > now) continue;
     plan_next_look(linger_at(link));
     ac_stream_t *stream = ac_io_ref(linger_at(link)->stream);
-    stream->io.type->go_on_closing(&stream->io);
-    if (stream->linger && limit_of(stream->linger) <= now) stream->io.type->cut(&stream->io);
+    stream->io.type->go_on(&stream->io);
+    if (stream->linger && limit_of(stream->linger) <= now) cut(stream);
     ac_io_unref(stream);
   }
   uint64_t soonest = UINT64_MAX;
@@ -102,8 +97,7 @@ static void close_timer(ac__io_t *io) {
 static void cut_oldest(lingerers_t *lingerers, size_t keep) {
   (ac_io_ref)(lingerers);
   while (lingerers->count > keep) {
-    ac_stream_t *oldest = linger_at(lingerers->all.next)->stream;
-    oldest->io.type->cut(&oldest->io);
+    cut(linger_at(lingerers->all.next)->stream);
   }
   (ac_io_unref)(lingerers);
 }
@@ -114,27 +108,22 @@ static void check_timer(ac__io_t *io) {
 }
 
 bool ac__begin_lingering(ac_stream_t *stream) {
-  static const ac__io_type_t type = {.stop = close_timer, .go_on_closing = check_timer};
+  static const ac__io_type_t type = {.stop = close_timer, .go_on = check_timer};
   ac_loop_t *loop = ac__loop_of_stream(stream);
-  settings_t *settings = settings_of(loop);
-  linger_t *linger = settings ? ac_alloc(loop, sizeof *linger) : NULL;
-  if (!linger ||
-      ac__use_service(loop, &type, sizeof(lingerers_t), open_timer, &linger->lingerers) != 0) {
+  lingerers_t *lingerers = NULL;
+  linger_t *linger = ac_alloc(loop, sizeof *linger);
+  if (!linger || ac__use_service(loop, &type, sizeof *lingerers, open_timer, &lingerers) != 0) {
     ac_free(linger);
     return false;
   }
-  const ac_linger_options_t *chosen = &settings->options;
-  lingerers_t *lingerers = linger->lingerers;
+  const ac_linger_options_t *chosen = &stream->shared->linger_options;
   cut_oldest(lingerers, (chosen->max_streams ? chosen->max_streams : DEFAULT_MAX_STREAMS) - 1);
-  lingerers->settings = settings;
-  settings->lingerers = lingerers;
+  stream->shared->lingerers = lingerers;
   uv_update_time(ac_loop_uv(loop));
-  linger->stream = stream;
-  linger->bytes_left = SIZE_MAX;
-  linger->began = linger->moved = now_of(lingerers);
+  uint64_t now = now_of(lingerers);
+  *linger = (linger_t){.stream = stream, .lingerers = lingerers, .began = now, .moved = now};
   linger->idle_ms = (uint64_t)(chosen->idle_ms ? chosen->idle_ms : DEFAULT_IDLE_MS);
-  linger->deadline =
-      linger->began + (uint64_t)(chosen->total_ms ? chosen->total_ms : DEFAULT_TOTAL_MS);
+  linger->deadline = now + (uint64_t)(chosen->total_ms ? chosen->total_ms : DEFAULT_TOTAL_MS);
   ac__ring_append(&lingerers->all, &linger->link);
   lingerers->count++;
   stream->linger = linger;
@@ -143,14 +132,21 @@ bool ac__begin_lingering(ac_stream_t *stream) {
   return true;
 }
 
-void ac__note_lingering(ac_stream_t *stream, size_t bytes_left) {
+void ac__note_lingering(ac_stream_t *stream, const ac__progress_t *progress) {
   linger_t *linger = stream->linger;
-  int64_t drained_ms = stream->drained_ms;
-  if (stream->outbox) ac__stream_quiet_ms(stream); /* the kernel may drain, and yet have no room */
-  if (bytes_left != linger->bytes_left || stream->drained_ms != drained_ms) {
-    linger->moved = now_of(linger->lingerers);
+  uint64_t now = now_of(linger->lingerers);
+  int64_t moved_ms = stream->moved_ms;
+  if (stream->copied) ac__stream_quiet_ms(stream); /* the kernel may drain, and yet have no room */
+  if (progress->bytes_left != linger->bytes_left || stream->moved_ms != moved_ms ||
+      (progress->has_input && !progress->bytes_left)) {
+    linger->moved = now;
   }
-  linger->bytes_left = bytes_left;
+  if (progress->has_input) linger->sends_until = now + STILL_SENDING_MS;
+  linger->bytes_left = progress->bytes_left;
+}
+
+bool ac__peer_is_sending(const ac_stream_t *stream) {
+  return stream->linger && now_of(stream->linger->lingerers) < stream->linger->sends_until;
 }
 
 void ac__end_lingering(ac_stream_t *stream) {
@@ -162,22 +158,21 @@ void ac__end_lingering(ac_stream_t *stream) {
   ac_free(linger);
   if (!--lingerers->count) {
     uv_timer_stop(&lingerers->timer.uv);
-    if (lingerers->settings->lingerers == lingerers) lingerers->settings->lingerers = NULL;
+    if (stream->shared->lingerers == lingerers) stream->shared->lingerers = NULL;
   }
   (ac_io_unref)(lingerers);
 }
 
 int ac_set_lingering(ac_loop_t *loop, const ac_linger_options_t *options) {
   if (!options || options->idle_ms < 0 || options->total_ms < 0) return UV_EINVAL;
-  settings_t *settings = settings_of(loop);
-  if (!settings) return UV_ENOMEM;
-  settings->options = *options;
-  return 0;
+  ac__streams_t *shared = ac__streams_of(loop);
+  if (shared) shared->linger_options = *options;
+  return shared ? 0 : UV_ENOMEM;
 }
 
 void ac_hurry_lingering(ac_loop_t *loop, int64_t ms) {
-  const settings_t *settings = settings_of(loop);
-  lingerers_t *lingerers = settings ? settings->lingerers : NULL;
+  const ac__streams_t *shared = ac__streams_of(loop);
+  lingerers_t *lingerers = shared ? shared->lingerers : NULL;
   if (!lingerers) return;
   uv_update_time(ac_loop_uv(loop));
   uint64_t deadline = now_of(lingerers) + (uint64_t)(ms > 0 ? ms : 0);

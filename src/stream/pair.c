@@ -5,26 +5,26 @@ enum { CAPACITY = 64 * 1024 };
 
 typedef struct end {
   struct end *peer; /* NULL once that has closed */
-  ac__box_t *arrived;
+  ac__buffer_t *arrived;
   bool peer_ended;
 } end_t;
 
 static ssize_t read_end(void *data, void *buffer, size_t size) {
   end_t *end = data;
   if (!end->arrived) return end->peer_ended ? 0 : UV_EAGAIN;
-  size = ac__box_take(&end->arrived, buffer, size);
+  size = ac__take_bytes(&end->arrived, buffer, size);
   if (end->peer) ac_transport_ready(end->peer, UV_WRITABLE);
   return (ssize_t)size;
 }
 
-/* It takes all of the last bytes, which the outbox has bounded, so that a close needs no time. */
+/* It takes all of the last bytes, which the queue has bounded, so that a close needs no time. */
 static ssize_t write_end(void *data, const uv_buf_t *buffers, size_t count, unsigned flags) {
   end_t *peer = ((end_t *)data)->peer;
   if (!peer) return UV_EPIPE;
-  size_t room = flags & AC_WRITE_LAST ? SIZE_MAX : CAPACITY - ac__box_size(peer->arrived);
+  size_t room = flags & AC_WRITE_LAST ? SIZE_MAX : CAPACITY - ac__size(peer->arrived);
   if (!room) return UV_EAGAIN;
-  ssize_t taken =
-      ac__box_gather(ac__loop_of_stream(ac__stream_of(data)), &peer->arrived, buffers, count, room);
+  ssize_t taken = ac__gather_bytes(ac__loop_of_stream(ac__stream_of(data)), &peer->arrived, buffers,
+                                   count, room);
   ac_transport_ready(peer, UV_READABLE);
   return taken;
 }
@@ -45,7 +45,7 @@ static void close_end(void *data, bool is_whole) {
     end->peer->peer = NULL;
     ac_transport_ready(end->peer, UV_WRITABLE);
   }
-  ac__box_clear(&end->arrived);
+  ac__clear_bytes(&end->arrived);
   ac_transport_closed(end);
 }
 

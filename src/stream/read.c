@@ -1,21 +1,21 @@
-/* The reads. Bytes leave the inbox only as a whole answer, and in the read's own turn, so neither a
- * cancel nor a lost race has anything to undo. */
+/* The reads. Bytes leave the read buffer only as a complete answer, and in the read's own turn, so
+ * neither a cancel nor a lost race has anything to undo. */
 #include <string.h>
 
-#include "outbox.h"
+#include "queue.h"
 
 enum {
-  DIRECT_READ = 4096, /* from this size, ac_read skips the inbox */
+  DIRECT_READ = 4096, /* from this size, ac_read skips the read buffer */
   LARGE_BATCH = 2048
 };
 
-typedef enum { SOME, CHUNK, READABLE, REQUEST, EXACTLY, UNTIL, UNTIL_OR_END, SKIP } goal_t;
+typedef enum { SOME, CHUNK, READABLE, REQUEST, FILL, EXACTLY, UNTIL, UNTIL_OR_END, SKIP } goal_t;
 
 typedef struct {
   ac_stream_t *stream;
   goal_t goal;
-  char *buffer;
   size_t size;
+  char *buffer;
   size_t searched; /* no delimiter begins before this */
   uint64_t skipped;
   size_t delimiter_size;
@@ -31,12 +31,12 @@ typedef struct {
 } request_t;
 
 static ac_result_t hand_out(read_t *read, size_t size) {
-  return ac_ok((int64_t)ac__box_take(&read->stream->inbox, read->buffer, size));
+  return ac_ok((int64_t)ac__take_bytes(&read->stream->input, read->buffer, size));
 }
 
 /* The size of the frame within the first `size` bytes, or 0. */
 static size_t find_frame(read_t *read, size_t size) {
-  const char *bytes = read->stream->inbox->bytes.data;
+  const char *bytes = read->stream->input->bytes.data;
   while (read->searched + read->delimiter_size <= size) {
     size_t starts = size - read->delimiter_size - read->searched + 1;
     const char *at = memchr(bytes + read->searched, read->delimiter[0], starts);
@@ -53,23 +53,27 @@ static size_t find_frame(read_t *read, size_t size) {
 }
 
 static void skip(read_t *read, size_t size) {
-  ac__box_consume(&read->stream->inbox, size);
+  ac__consume_bytes(&read->stream->input, size);
   read->skipped += size;
   read->searched = 0;
 }
 
-static bool answer_from_inbox(read_t *read, ac_result_t *answer) {
+static bool answer_from_input(read_t *read, ac_result_t *answer) {
   ac_stream_t *stream = read->stream;
-  size_t have = stream->inbox->bytes.size;
+  size_t have = stream->input->bytes.size;
   size_t frame = 0;
   switch (read->goal) {
     case READABLE:
     case REQUEST:
       *answer = ac_ok((int64_t)have);
       return true;
+    case FILL:
+      *answer = ac_ok((int64_t)have);
+      return have >= read->size;
     case CHUNK:
-      *answer = ac_ok_ptr(stream->inbox, ac_free);
-      stream->inbox = NULL;
+      ac__unpin_all(&stream->shared->pins);
+      *answer = ac_ok_ptr(stream->input, ac_free);
+      stream->input = NULL;
       return true;
     case SKIP:
       frame = find_frame(read, have);
@@ -92,13 +96,14 @@ static bool answer_from_inbox(read_t *read, ac_result_t *answer) {
 }
 
 static ac_result_t empty_chunk(ac_loop_t *loop) {
-  ac__box_t *box = NULL;
-  return ac__box_room(loop, &box, 1, 1).len ? ac_ok_ptr(box, ac_free) : ac_error(UV_ENOMEM);
+  ac__buffer_t *empty = NULL;
+  return ac__make_room(loop, &empty, 1, 1).len ? ac_ok_ptr(empty, ac_free) : ac_error(UV_ENOMEM);
 }
 
 static ac_result_t answer_at_end(read_t *read) {
-  size_t have = ac__box_size(read->stream->inbox);
+  size_t have = ac__size(read->stream->input);
   if (read->goal == CHUNK) return empty_chunk(ac__loop_of_stream(read->stream));
+  if (read->goal == FILL || read->goal == EXACTLY) return ac_error(UV_EOF);
   if (!have) return ac_ok(0);
   if (read->goal == UNTIL_OR_END) return hand_out(read, have);
   if (read->goal != SKIP) return ac_error(UV_EOF);
@@ -108,7 +113,9 @@ static ac_result_t answer_at_end(read_t *read) {
 
 static void finish(read_t *read, ac_result_t result) {
   if (read->goal == REQUEST) ac_hook_remove(&((request_t *)read)->on_draining);
-  ac__stop_being_reader(read->stream);
+  read->stream->reader = NULL;
+  if (read->stream->watched || read->stream->lower) ac__update(read->stream);
+  assert(!ac__has_transport(read->stream) || ac__audit_stream(read->stream));
   ac_settle(ac_promise_of(read), read->goal == SKIP ? ac__counted(result, read->skipped) : result);
 }
 
@@ -119,22 +126,32 @@ static int64_t quiet_ms(void *read) {
 /* Returns whether there is an answer. */
 static bool find_answer(ac_task_t *promise, read_t *read, ac_result_t *answer) {
   ac_stream_t *stream = read->stream;
-  for (ssize_t got = 0, budget = AC__BYTES_IN_A_TURN; budget > 0; budget -= got) {
-    if (read->stream->inbox && answer_from_inbox(read, answer)) return true;
+  if (read->goal == FILL && !read->size && !stream->input) return true;
+  while (!stream->input || !answer_from_input(read, answer)) {
     bool is_direct = read->goal == SOME && read->size >= DIRECT_READ;
-    got = is_direct ? ac__receive(stream, read->buffer, ac__buffer(NULL, read->size).len)
-                    : ac__fill_inbox(stream);
+    ssize_t got = is_direct ? ac__receive(stream, read->buffer, ac__uv_buf(NULL, read->size).len)
+                            : ac__fill_input(stream);
     if (got == UV_EAGAIN) return false;
     if (got < 0) {
-      stream->told_of_read_error |= got != UV_EOF && got != UV_ENOMEM;
+      stream->gave_read_error |= got != UV_EOF && got != UV_ENOMEM;
       *answer = got == UV_EOF ? answer_at_end(read) : ac_error((int)got);
-      return true;
+      break;
     }
     ac_progress(promise);
-    *answer = ac_ok(is_direct ? got : 0);
-    if (is_direct) return true;
+    *answer = ac_ok(got);
+    if (is_direct) break;
   }
-  ac_offer(promise, stream->reader_type->take);
+  return true;
+}
+
+/* Whether bytes have come that a layer has yet to pass up. */
+static bool has_hidden_input(ac_stream_t *stream) {
+  for (; stream->lower; stream = stream->lower) {
+    bool (*holds_input)(void *) = stream->transport->holds_input;
+    if (stream->lower->input || (holds_input ? holds_input(stream->data) : stream->took_input)) {
+      return true;
+    }
+  }
   return false;
 }
 
@@ -147,7 +164,7 @@ static bool may_wait(read_t *read) {
   request_t *request = (request_t *)read;
   if (read->goal != REQUEST || !request->draining) return true;
   ac_hook_remove(&request->on_draining);
-  if (ac_token_is_cancelled(request->draining)) return false;
+  if (ac_token_is_cancelled(request->draining)) return has_hidden_input(read->stream);
   ac_token_on_cancel(request->draining, &request->on_draining, wake_to_leave, request);
   return true;
 }
@@ -155,13 +172,13 @@ static bool may_wait(read_t *read) {
 /* A reader that has run out of requests has put all its replies. Sending a large batch now reuses
  * its buffer for the next connection, while that is in the cache. */
 static void send_early(ac_stream_t *stream) {
-  if (!stream->blocked && ac__box_size(stream->outbox) >= LARGE_BATCH) ac__advance_writers(stream);
+  if (stream->flow != AC__BLOCKED && stream->copied >= LARGE_BATCH) ac__send_queue(stream, false);
 }
 
 static void take(ac_task_t *promise, void *data) {
   read_t *read = data;
   ac_result_t answer = ac_ok(0);
-  if (read->stream->io.closing) {
+  if (read->stream->io.state != AC__IO_OPEN) {
     finish(read, ac_error(UV_EBADF));
   } else if (find_answer(promise, read, &answer)) {
     finish(read, answer);
@@ -169,7 +186,7 @@ static void take(ac_task_t *promise, void *data) {
     finish(read, ac_cancelled());
   } else {
     send_early(read->stream);
-    ac__update_watch(read->stream);
+    ac__update(read->stream);
     ac_on_idle(promise, quiet_ms);
   }
 }
@@ -195,12 +212,13 @@ static void release(void *read) {
 
 static const ac_promise_type_t read_type = {"read", start, cancel, release};
 
-/* Idle connections wait in one of these, which needs only the first two fields. */
-static ac_task_t *new_bare_read(ac_stream_t *stream, goal_t goal) {
+/* Idle connections wait in one of these, which needs only the first three fields. */
+static ac_task_t *new_bare_read(ac_stream_t *stream, goal_t goal, size_t size) {
   read_t *read = ac_promise_alloc(ac__loop_of_stream(stream), &read_type, offsetof(read_t, buffer));
   if (!read) return ac__failed(ac__loop_of_stream(stream), UV_ENOMEM);
   read->stream = ac_io_ref(stream);
   read->goal = goal;
+  read->size = size;
   return ac_promise_of(read);
 }
 
@@ -211,7 +229,7 @@ static ac_task_t *new_read(ac_stream_t *stream, goal_t goal, void *buffer, size_
   if (lacks_delimiter || (goal != SKIP && !buffer) || !size) return ac__failed(loop, UV_EINVAL);
   read_t *read = ac_promise_alloc(loop, &read_type, sizeof *read + delimiter_size);
   if (!read) return ac__failed(loop, UV_ENOMEM);
-  *read = (read_t){stream, goal, buffer, ac__smaller(size, PTRDIFF_MAX), 0, 0, delimiter_size};
+  *read = (read_t){stream, goal, ac__smaller(size, PTRDIFF_MAX), buffer, 0, 0, delimiter_size};
   stream->io.object.refs++;
   if (delimiter) memcpy(read->delimiter, delimiter, delimiter_size);
   return ac_promise_of(read);
@@ -224,12 +242,17 @@ ac_task_t *ac_read(ac_stream_t *stream, void *buffer, size_t size) {
 
 ac_task_t *ac_read_chunk(ac_stream_t *stream) {
   AC__REQUIRE(stream, AC__IO);
-  return new_bare_read(stream, CHUNK);
+  return new_bare_read(stream, CHUNK, 0);
 }
 
 ac_task_t *ac_readable(ac_stream_t *stream) {
   AC__REQUIRE(stream, AC__IO);
-  return new_bare_read(stream, READABLE);
+  return new_bare_read(stream, READABLE, 0);
+}
+
+ac_task_t *ac_fill(ac_stream_t *stream, size_t least) {
+  AC__REQUIRE(stream, AC__IO);
+  return new_bare_read(stream, FILL, least);
 }
 
 static void release_request(void *request) {

@@ -1,24 +1,47 @@
-/* A stream: an inbox, an outbox and a line of writers, over a transport. */
+/* A stream: a read buffer and a queue of things to send, over a transport. Streams that are layered
+ * on one another form a *stack*. docs/architecture.md draws the states. */
 #ifndef AC_STREAM_STREAM_H
 #define AC_STREAM_STREAM_H
 
-#include "handle/object.h"
+#include "buffer.h"
 
 /* A transport of the library's own, which can do more than the public table says. */
 typedef struct {
   ac_transport_t transport;
-  /* The rest are optional. How long ago the peer took bytes that had been left waiting in the
-   * kernel, or AC_FOREVER. */
+  bool is_file; /* it has no peer, so its close has no time limit */
+  /* The rest are optional. How long ago the peer took bytes from the kernel, or AC_FOREVER. */
   int64_t (*quiet_ms)(void *data);
-  /* The stream is closing, and has no more to write. Returns how much the peer is yet to get. */
-  size_t (*undelivered)(void *data, bool is_whole);
-  /* The close is going to linger. Returns false if it may not. */
+  /* How many of the bytes that the kernel has taken the peer is yet to get. */
+  size_t (*undelivered)(void *data);
+  /* The close is going to wait for the peer. Returns false if it may not. */
   bool (*may_linger)(void *data);
-  /* Sends bytes straight from `from`, whose inbox is empty, and which is native too. Returns how
-   * many went. Any that it took and could not send are in that inbox. If none went, the plain way
-   * finds out why. */
-  size_t (*transfer)(void *data, ac_stream_t *from, size_t most);
+  /* Sends bytes straight from `from`, whose read buffer is empty, and which is native too. Any that
+   * it took and could not send are in that buffer. Returns as `write`, or 0 if it cannot. */
+  ssize_t (*transfer)(void *data, ac_stream_t *from, size_t most);
 } ac__native_t;
+
+typedef enum {
+  AC__READY,      /* the transport may have bytes */
+  AC__STARVED,    /* it had none, and will say when it has */
+  AC__PAUSED,     /* the stream has done its share of work in this loop iteration */
+  AC__AT_END,     /* the peer has ended its side */
+  AC__READ_FAILED /* with `read_error` */
+} ac__reading_t;
+
+typedef enum {
+  AC__COMPLETE,       /* the peer has been given complete messages only */
+  AC__INTERRUPTED,    /* a copy stopped early, and nothing has been written since */
+  AC__ENDING,         /* the end follows what is in the queue */
+  AC__WRITE_ENDED,    /* the transport has taken the end */
+  AC__PARTLY_WRITTEN, /* a write stopped in the middle, so nothing may follow */
+  AC__WRITE_FAILED    /* with `write_error` */
+} ac__writing_t;
+
+/* How the queue moves. While it catches up after being blocked, each send shows a live peer. */
+typedef enum { AC__FLOWING, AC__BLOCKED, AC__CATCHING_UP } ac__flow_t;
+
+/* How a stack closes. It only ever moves down this list. */
+typedef enum { AC__PATIENTLY, AC__AT_ONCE, AC__WITH_RESET } ac__manner_t;
 
 /* What the one reader of a stream is woken and dismissed with. Both are given its promise. */
 typedef struct {
@@ -26,62 +49,95 @@ typedef struct {
   void (*cancel)(ac_task_t *promise, void *data);
 } ac__reader_type_t;
 
-/* Bytes that wait. The first member is what ac_read_chunk hands out. */
+/* What the streams of one loop share. */
 typedef struct {
-  ac_chunk_t bytes;
-  size_t capacity;
-  char room[];
-} ac__box_t;
+  ac_loop_t *loop;
+  ac_hook_t before_poll;
+  bool is_hooked;
+  ac__link_t *scheduled; /* the bottoms of the stacks that have work to do before the poll */
+  ac__pins_t pins;
+  ac_linger_options_t linger_options;
+  struct ac__lingerers *lingerers; /* while there are any */
+} ac__streams_t;
 
 struct ac_stream {
-  ac__io_t io;
+  ac__io_t io; /* which has the state of the close */
   const ac_transport_t *transport;
-  ac_stream_t *carrier, *upper; /* the streams under it and on it */
+  ac__streams_t *shared;
+  ac_stream_t *lower, *upper; /* `upper` only until its transport has closed */
 
-  /* inbox.c and read.c */
   void *reader; /* the data of a promise */
   const ac__reader_type_t *reader_type;
-  ac__box_t *inbox; /* NULL if it is empty */
+  ac__buffer_t *input; /* NULL if it is empty */
   ac__link_t *hang_up_waiters;
-  int read_error;       /* UV_EOF too */
-  int16_t stolen_error; /* a socket tells of a reset once, and a write may be the one to hear */
-  uint8_t read_doublings, outbox_doublings; /* how large recent reads and outboxes were */
 
-  /* outbox.c and write.c */
-  ac__box_t *outbox;    /* NULL if it is empty */
-  uint64_t outbox_sent; /* bytes, ever. A writer's `position` is on this scale. */
-  ac__line_t writers;
-  ac__ring_t *unplaced; /* the first writer that has no position yet, or `&writers` */
-  int64_t drained_ms;   /* when a backlog last moved, plus 1 */
-  union {
-    ac_hook_t before_poll;
-    ac__closer_t on_carrier; /* once the transport has closed */
-  };
+  ac__ring_t queue;          /* of segments */
+  ac__ring_t *first_waiting; /* the first put or end that has yet to be accepted, or `&queue` */
+  size_t copied;             /* the bytes of the queue's AC__COPIED segments */
+  int64_t moved_ms;          /* when the peer last made progress that no task saw, plus 1 */
+
+  /* These three are used at the bottom of a stack only. */
+  ac__link_t scheduled;
   struct ac__linger *linger;
-  uint32_t outbox_limit;
-  uint32_t torn_bytes; /* so many of the last that were written are worth nothing to the peer */
-  int write_error;
+  struct sockaddr_in6 peer; /* or a sockaddr_in; all zero if it is not known */
 
-  uint8_t watched; /* the events that the transport was last told of */
+  uint32_t copied_limit;
+  uint32_t work;          /* done in reading since the last pause: see input.c */
+  uint32_t unconfirmed;   /* the size of the part that made it AC__PARTLY_WRITTEN */
+  uint32_t interruptions; /* counts copies that stopped early, to tell which writers came later */
+  int read_error, write_error;
+
+  ac__reading_t reading : 4;
+  ac__writing_t writing : 4;
+  ac__flow_t flow : 3;
+  ac__manner_t manner : 3;
+  uint8_t read_doublings, write_doublings; /* how large recent buffers were */
+  uint8_t writes_now, writes_before;       /* in this loop iteration and the last, up to 2 */
+  uint8_t watched;                         /* the events that the transport was last told of */
+
+  /* These are set when it is made, or layered. */
   bool is_native : 1;
-  bool keeps_input : 1; /* closing does not discard it: others may read it, or it has no peer */
-  bool starved : 1;     /* the last read found nothing */
-  bool blocked : 1;     /* the last write found no room */
-  bool has_written : 1, had_backlog : 1;
-  bool hung_up : 1, told_of_read_error : 1;
-  bool is_scheduled : 1, needs_push : 1;
-  bool wrote_once : 1, wrote_twice : 1, writes_often : 1; /* in this turn, and twice in the last */
-  bool takes_no_more : 1;                                 /* writes: it has ended, or is torn */
-  bool transport_ended : 1, wants_end : 1, torn : 1, resets : 1;
-  bool is_parting : 1;         /* it is closing, and no stream stands on it any more */
-  bool is_cut : 1;             /* its close does not linger */
-  bool depends_on_carrier : 1; /* to send bytes of the program's, and not just its own last words */
-  bool is_shut : 1;            /* the transport has been closed */
+  bool owns_socket : 1;   /* nobody else uses its socket, so its close may end that and drain it */
+  bool end_is_marked : 1; /* by a layer above, so its own close need not tell of a cut */
+
+  /* These record what has happened. None is a stage of a life cycle. */
+  bool has_written : 1, hung_up : 1;
+  bool has_reply : 1;  /* at the stop, the program had given bytes to the top of this stack */
+  bool owes_puts : 1;  /* confirmed bytes may not have reached the kernel yet */
+  bool needs_push : 1; /* the last write had AC_WRITE_MORE */
+  bool took_input : 1; /* a layer has read from below since it last gave bytes */
+  bool gave_read_error : 1, gave_write_error : 1;
   max_align_t data[];
 };
 
+static inline void ac__set_reading(ac_stream_t *stream, ac__reading_t to) {
+  assert(stream->reading < AC__AT_END);
+  stream->reading = to;
+}
+
+static inline void ac__set_writing(ac_stream_t *stream, ac__writing_t to) {
+  assert(to == AC__WRITE_FAILED  ? stream->writing != AC__WRITE_FAILED
+         : to == AC__WRITE_ENDED ? stream->writing == AC__ENDING
+                                 : stream->writing <= AC__INTERRUPTED && stream->writing != to);
+  stream->writing = to;
+}
+
 static inline ac_loop_t *ac__loop_of_stream(const ac_stream_t *stream) {
   return stream->io.object.loop;
+}
+
+static inline ac_stream_t *ac__stream_of(void *data) {
+  return AC__CONTAINER(data, ac_stream_t, data);
+}
+
+static inline ac_stream_t *ac__bottom(ac_stream_t *stream) {
+  while (stream->lower) stream = stream->lower;
+  return stream;
+}
+
+static inline ac_stream_t *ac__top(ac_stream_t *stream) {
+  while (stream->upper) stream = stream->upper;
+  return stream;
 }
 
 static inline const ac__native_t *ac__native(const ac_stream_t *stream) {
@@ -89,8 +145,8 @@ static inline const ac__native_t *ac__native(const ac_stream_t *stream) {
   return stream->is_native ? (const ac__native_t *)stream->transport : &none;
 }
 
-static inline size_t ac__box_size(const ac__box_t *box) {
-  return box ? box->bytes.size : 0;
+static inline bool ac__has_transport(const ac_stream_t *stream) {
+  return stream->io.state < AC__IO_CLOSING;
 }
 
 /* Why a task cannot use the stream, or 0. */
@@ -98,67 +154,64 @@ static inline int ac__refusal(const ac_stream_t *stream) {
   return ac__io_is_closed(&stream->io) ? UV_EBADF : stream->upper ? UV_EBUSY : 0;
 }
 
-/* ---- box.c ---- */
-
-/* Makes `*box` have room for `least` more bytes, and for `want` if it has to move. Returns that
- * room, which is empty if there is no memory. */
-uv_buf_t ac__box_room(ac_loop_t *loop, ac__box_t **box, size_t least, size_t want);
-
-/* Adds the first `most` bytes of some buffers. Returns how many, or UV_ENOMEM. */
-ssize_t ac__box_gather(ac_loop_t *loop, ac__box_t **box, const uv_buf_t *buffers, size_t count,
-                       size_t most);
-
-/* Moves bytes from the front of a box that is not empty to `buffer`. Returns how many. */
-size_t ac__box_take(ac__box_t **box, void *buffer, size_t size);
-
-/* Takes bytes off the front, and frees a box that is then empty. */
-static inline void ac__box_consume(ac__box_t **box, size_t size) {
-  if (!*box) return;
-  (*box)->bytes.data += size;
-  (*box)->bytes.size -= size;
-  if ((*box)->bytes.size) return;
-  ac_free(*box);
-  *box = NULL;
+/* Whether the calls that do not wait are refused. A layer uses them while its stack closes. */
+static inline bool ac__is_stopped(const ac_stream_t *stream) {
+  return stream->io.state != AC__IO_OPEN && !stream->upper;
 }
-
-static inline void ac__box_clear(ac__box_t **box) {
-  ac__box_consume(box, ac__box_size(*box));
-}
-
-/* ---- watch.c ---- */
-
-/* Tells the transport, and those under it, what is waited for now. */
-void ac__update_watch(ac_stream_t *stream);
-
-/* For ac_on_idle: how long ago the peer last took some of a backlog. */
-int64_t ac__stream_quiet_ms(ac_stream_t *stream);
-
-/* Ends the waits of ac_hung_up. */
-void ac__tell_of_hang_up(ac_stream_t *stream, int error);
-
-/* ---- inbox.c ---- */
-
-/* The smallest box. With its header, it still comes from the pool. */
-enum { AC__SMALLEST_BOX = 960, AC__MAX_DOUBLINGS = 6 };
-
-/* So that one stream cannot hold up the rest, it moves this much at a time. */
-enum { AC__BYTES_IN_A_TURN = 1 << 20 };
-
-/* Reads from the transport. Returns how many bytes, or a libuv code: UV_EOF at the end. */
-ssize_t ac__receive(ac_stream_t *stream, void *buffer, size_t size);
-
-/* That, into the inbox. */
-ssize_t ac__fill_inbox(ac_stream_t *stream);
-
-/* Makes `reader` the one reader. Returns 0 or a libuv code. */
-int ac__become_reader(ac_stream_t *stream, void *reader, const ac__reader_type_t *type);
-void ac__stop_being_reader(ac_stream_t *stream);
 
 static inline void ac__wake_reader(const ac_stream_t *stream) {
   if (stream->reader) ac_offer(ac_promise_of(stream->reader), stream->reader_type->take);
 }
 
+/* So that one stream cannot hold up the rest, it moves this much at a time. */
+enum { AC__WORK_LIMIT = 1 << 20 };
+
+/* Bytes that no read has asked for are buffered up to here. */
+enum { AC__READ_AHEAD = 64 * 1024 };
+
+/* ---- watch.c ---- */
+
+/* Ends every operation. It tells the transports of `stream` and below what is waited for now, and
+ * schedules any work that no event will announce. */
+void ac__update(ac_stream_t *stream);
+
+/* Has the stack's `go_on` called before the next poll. */
+void ac__schedule(ac_stream_t *stream);
+void ac__hook_poll(ac__streams_t *shared);
+
+/* Passes events to the tasks that wait on `stream`, which may be NULL, and on those above it. */
+void ac__wake(ac_stream_t *stream, int events);
+void ac__wake_writers(ac_stream_t *stream);
+
+/* Ends the waits of ac_hung_up. */
+void ac__tell_of_hang_up(ac_stream_t *stream, int error);
+
+/* A layer's end is among its bytes, so only reading finds it. */
+static inline bool ac__looks_for_end(const ac_stream_t *stream) {
+  return stream->lower && stream->hang_up_waiters && ac__size(stream->input) < AC__READ_AHEAD;
+}
+
+/* For ac_on_idle: how long ago the peer last made progress that no task saw. */
+int64_t ac__stream_quiet_ms(ac_stream_t *stream);
+
+/* ---- input.c ---- */
+
+/* Reads from the transport. Returns how many bytes, or a libuv code: UV_EOF at the end. */
+ssize_t ac__receive(ac_stream_t *stream, void *buffer, size_t size);
+
+/* That, into the read buffer. */
+ssize_t ac__fill_input(ac_stream_t *stream);
+
+/* Counts bytes that were read against the limit for one loop iteration. */
+void ac__count_work(ac_stream_t *stream, size_t size);
+
+/* Makes `reader` the one reader. Returns 0 or a libuv code. */
+int ac__become_reader(ac_stream_t *stream, void *reader, const ac__reader_type_t *type);
+
 /* ---- stream.c ---- */
+
+/* NULL if there is no memory. */
+ac__streams_t *ac__streams_of(ac_loop_t *loop);
 
 /* As ac_transport_new. */
 void *ac__native_new(ac_loop_t *loop, const ac__native_t *native, size_t size);
@@ -166,8 +219,7 @@ void *ac__native_new(ac_loop_t *loop, const ac__native_t *native, size_t size);
 /* Frees a new stream whose transport could not be set up. */
 void ac__abandon_stream(ac_stream_t *stream);
 
-static inline ac_stream_t *ac__stream_of(void *data) {
-  return AC__CONTAINER(data, ac_stream_t, data);
-}
+/* Checks every invariant of one stream. Builds with NDEBUG do not call it. */
+bool ac__audit_stream(const ac_stream_t *stream);
 
 #endif

@@ -1,17 +1,59 @@
-/* What a stream waits for, and what it can tell of its peer with no read: a hang-up,
- * or progress. */
-#include "stream.h"
+/* What a stream waits for, and who is woken when that comes. */
+#include "queue.h"
+
+/* ---- Before the poll ---- */
+
+static void before_poll(void *data) {
+  ac__streams_t *shared = data;
+  ac__link_t *due = NULL;
+  shared->is_hooked = false;
+  ac__unpin_all(&shared->pins);
+  ac__chain_pour(&shared->scheduled, &due);
+  while (due) {
+    /* It stays in the list meanwhile, so that it is not scheduled for what it is just doing. */
+    ac_stream_t *bottom = ac_io_ref(AC__CONTAINER(due, ac_stream_t, scheduled));
+    bottom->io.type->go_on(&bottom->io);
+    if (bottom->scheduled.prev) ac__chain_remove(&bottom->scheduled);
+    ac__update(ac__top(bottom));
+    ac_io_unref(bottom);
+  }
+}
+
+void ac__hook_poll(ac__streams_t *shared) {
+  if (!shared->is_hooked) ac_before_poll(shared->loop, &shared->before_poll, before_poll, shared);
+  shared->is_hooked = true;
+}
+
+void ac__schedule(ac_stream_t *stream) {
+  ac_stream_t *bottom = ac__bottom(stream);
+  if (bottom->scheduled.prev || !ac__has_transport(bottom)) return;
+  ac__chain_push(&bottom->shared->scheduled, &bottom->scheduled);
+  ac__hook_poll(bottom->shared);
+}
+
+/* ---- Waiting ---- */
 
 static int events_of(const ac_stream_t *stream) {
   int above = stream->upper ? stream->upper->watched : 0;
-  bool reads = stream->reader || above & (UV_READABLE | UV_WRITABLE) || stream->linger;
+  bool reads = stream->reader || above & (UV_READABLE | UV_WRITABLE) ||
+               (stream->linger && stream->owns_socket) || ac__looks_for_end(stream);
   bool listens = stream->hang_up_waiters || above & UV_DISCONNECT;
-  return (reads && stream->starved ? UV_READABLE : 0) | (stream->blocked ? UV_WRITABLE : 0) |
+  return (reads && stream->reading == AC__STARVED ? UV_READABLE : 0) |
+         (stream->flow == AC__BLOCKED ? UV_WRITABLE : 0) |
          (listens && !stream->hung_up ? UV_DISCONNECT : 0);
 }
 
-void ac__update_watch(ac_stream_t *stream) {
-  for (; stream && !stream->is_shut; stream = stream->carrier) {
+static bool has_work(const ac_stream_t *stream) {
+  return (stream->flow != AC__BLOCKED && ac__has_bytes_to_send(stream)) ||
+         stream->work >= AC__WORK_LIMIT / 2 ||
+         (stream->reading == AC__READY && ac__looks_for_end(stream));
+}
+
+void ac__update(ac_stream_t *stream) {
+  for (; stream; stream = stream->lower) {
+    if (!ac__has_transport(stream)) continue;
+    assert(ac__audit_stream(stream));
+    if (has_work(stream)) ac__schedule(stream);
     int events = events_of(stream);
     if (events == stream->watched) continue;
     stream->watched = (uint8_t)events;
@@ -20,29 +62,31 @@ void ac__update_watch(ac_stream_t *stream) {
 }
 
 int64_t ac__stream_quiet_ms(ac_stream_t *stream) {
-  int64_t least = AC_FOREVER;
-  for (; stream && !stream->is_shut; stream = stream->carrier) {
+  int64_t now = ac_now_ms(ac__loop_of_stream(stream));
+  int64_t latest = 0;
+  for (; stream && ac__has_transport(stream); stream = stream->lower) {
     const ac__native_t *native = ac__native(stream);
-    int64_t now = ac_now_ms(ac__loop_of_stream(stream));
     int64_t quiet = native->quiet_ms ? native->quiet_ms(stream->data) : AC_FOREVER;
     /* It is remembered, since the transport tells only once and several tasks may ask. */
-    if (quiet <= now && now - quiet >= stream->drained_ms) stream->drained_ms = now - quiet + 1;
-    if (stream->drained_ms && now - stream->drained_ms + 1 < least) {
-      least = now - stream->drained_ms + 1;
-    }
+    if (quiet <= now && now - quiet >= stream->moved_ms) stream->moved_ms = now - quiet + 1;
+    if (stream->moved_ms > latest) latest = stream->moved_ms;
   }
-  return least;
+  return latest ? now - latest + 1 : AC_FOREVER;
 }
 
-/* ---- ac_hung_up ---- */
+/* ---- Waking ---- */
 
-typedef struct {
-  ac__link_t link;
-  ac_stream_t *stream;
-} hang_up_t;
+/* A writer goes on in its own turn, which comes before that of a deadline. */
+void ac__wake_writers(ac_stream_t *stream) {
+  if (stream->flow == AC__BLOCKED) stream->flow = AC__CATCHING_UP;
+  if (ac__ring_empty(&stream->queue) || ac__kind_at(stream, stream->queue.next) == AC__COPIED) {
+    ac__schedule(stream);
+  } else {
+    ac_offer(ac__writer_at(stream->queue.next)->promise, ac__writer_at(stream->queue.next)->take);
+  }
+}
 
 void ac__tell_of_hang_up(ac_stream_t *stream, int error) {
-  stream->hung_up = true;
   ac__link_t *oldest_first = NULL;
   ac__chain_pour(&stream->hang_up_waiters, &oldest_first);
   for (ac__link_t *link = oldest_first; link; link = link->next) {
@@ -50,33 +94,24 @@ void ac__tell_of_hang_up(ac_stream_t *stream, int error) {
   }
 }
 
-static void start(ac_task_t *promise, void *data) {
-  hang_up_t *wait = data;
-  int error = ac__refusal(wait->stream);
-  if (error || wait->stream->hung_up) {
-    ac_settle(promise, ac__ok_unless(error));
-    return;
+void ac__wake(ac_stream_t *stream, int events) {
+  for (; stream && ac__has_transport(stream); stream = stream->upper) {
+    if (events & UV_READABLE && (stream->reading == AC__STARVED || stream->reading == AC__PAUSED)) {
+      ac__set_reading(stream, AC__READY);
+      ac__wake_reader(stream);
+      if (stream->io.state != AC__IO_OPEN || ac__looks_for_end(stream)) ac__schedule(stream);
+    }
+    if (events & UV_WRITABLE && stream->flow == AC__BLOCKED) ac__wake_writers(stream);
+    if (events & UV_DISCONNECT && !stream->hung_up) {
+      stream->hung_up = true;
+      ac__tell_of_hang_up(stream, 0);
+      if (stream->watched & UV_DISCONNECT) ac__schedule(stream); /* to stop watching for it */
+    }
+    /* A layer may have to read in order to write, and the other way round. */
+    if (events & (UV_READABLE | UV_WRITABLE)) events |= UV_READABLE | UV_WRITABLE;
   }
-  ac__chain_push(&wait->stream->hang_up_waiters, &wait->link);
-  ac__update_watch(wait->stream);
 }
 
-static void cancel(ac_task_t *promise, void *data) {
-  hang_up_t *wait = data;
-  ac__chain_remove(&wait->link);
-  ac_settle(promise, ac_cancelled());
-  ac__update_watch(wait->stream);
-}
-
-static void release(void *wait) {
-  ac_io_unref(((hang_up_t *)wait)->stream);
-}
-
-ac_task_t *ac_hung_up(ac_stream_t *stream) {
-  static const ac_promise_type_t type = {"hang-up", start, cancel, release};
-  AC__REQUIRE(stream, AC__IO);
-  hang_up_t *wait = ac_promise_alloc(ac__loop_of_stream(stream), &type, sizeof *wait);
-  if (!wait) return ac__failed(ac__loop_of_stream(stream), UV_ENOMEM);
-  wait->stream = ac_io_ref(stream);
-  return ac_promise_of(wait);
+void ac_transport_ready(void *data, int events) {
+  ac__wake(ac__stream_of(data), events);
 }

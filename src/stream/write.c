@@ -1,153 +1,183 @@
 /* The tasks that write: writes, puts, flushes and ends. */
 #include <string.h>
 
-#include "outbox.h"
+#include "queue.h"
 
 static int64_t quiet_ms(void *writer) {
-  return ac__stream_quiet_ms(((ac__waiter_t *)writer)->object);
+  return ac__stream_quiet_ms(((ac__writer_t *)writer)->stream);
+}
+
+static void take(ac_task_t *promise, void *writer) {
+  (void)promise;
+  ac__send_queue(((ac__writer_t *)writer)->stream, false);
 }
 
 static void start(ac_task_t *promise, void *data) {
   ac__writer_t *writer = data;
-  ac_stream_t *stream = writer->waiter.object;
+  ac_stream_t *stream = writer->stream;
   int error = ac__refusal(stream);
   if (error) {
     ac_settle(promise, ac_error(error));
     return;
   }
   ac_on_idle(promise, quiet_ms);
-  ac__join_writers(stream, writer);
-  if (!stream->blocked || stream->writers.next == &writer->waiter.link) ac__advance_writers(stream);
+  writer->promise = promise;
+  writer->take = take;
+  writer->interruptions = stream->interruptions;
+  ac__join_queue(writer);
+  if (stream->flow != AC__BLOCKED) ac__send_queue(stream, false);
+}
+
+/* The program may call uv_write on a handle of its own next, and that must not overtake. */
+static int put_now(ac_stream_t *stream, const void *bytes, size_t size) {
+  int error = ac__accept_put(stream, bytes, size, stream->interruptions);
+  if (AC__UNLIKELY(stream->io.handle && stream->io.handle->is_wrapped) && !error &&
+      !stream->upper && !stream->lower && stream->flow != AC__BLOCKED) {
+    ac__send_queue(stream, true);
+  }
+  assert(ac__audit_stream(stream));
+  return error;
 }
 
 static void start_put(ac_task_t *promise, void *data) {
-  const ac__message_t *put = data;
-  ac_stream_t *stream = put->writer.waiter.object;
-  if (!ac__has_room(stream) || ac__refusal(stream)) {
+  const ac__writer_t *put = data;
+  if (!ac__has_room(put->stream) || ac__refusal(put->stream)) {
     start(promise, data);
     return;
   }
-  int error = ac__write_refusal(stream);
-  if (!error) error = ac__add_to_outbox(stream, put->buffers->base, put->buffers->len);
+  int error = put_now(put->stream, put->buffers->base, put->buffers->len);
   if (!error) ac_progress(promise);
   ac_settle(promise, error ? ac_error(error) : ac_ok((int64_t)put->buffers->len));
 }
 
 static void cancel(ac_task_t *promise, void *data) {
   (void)promise;
-  const ac__message_t *write = data;
-  ac_stream_t *stream = write->writer.waiter.object;
-  bool is_committed = write->writer.kind == AC__WRITE && write->sent && !write->count;
-  ac__finish_writer(data, is_committed ? ac_ok(0) : ac_cancelled());
-  ac__advance_writers(stream);
+  ac__writer_t *writer = data;
+  ac__finish_writer(writer, UV_ECANCELED);
+  ac__send_queue(writer->stream, false);
 }
 
-static const ac_promise_type_t write_type = {"write", start, cancel, ac__io_release_operation};
+static void release(void *writer) {
+  ac_io_unref(((ac__writer_t *)writer)->stream);
+}
 
-/* NULL if there is no memory. */
-static void *new_writer(ac_stream_t *stream, const ac_promise_type_t *type, ac__writer_kind_t kind,
-                        size_t size) {
-  ac__writer_t *writer = ac__alloc_waiter(&stream->io.object, type, size);
-  if (writer) writer->kind = kind;
+/* A writer with room behind it for `most` buffers, and then for `copied` bytes. NULL if there is no
+ * memory. */
+static AC__INLINE ac__writer_t *new_writer(ac_stream_t *stream, ac__segment_kind_t kind,
+                                           size_t most, size_t copied) {
+  static const ac_promise_type_t types[] = {[AC__WRITE] = {"write", start, cancel, release},
+                                            [AC__PUT] = {"put", start_put, cancel, release},
+                                            [AC__FLUSH] = {"flush", start, cancel, release},
+                                            [AC__END] = {"write end", start, cancel, release}};
+  if (most > PTRDIFF_MAX / 4 / sizeof(uv_buf_t) || copied > PTRDIFF_MAX / 2) return NULL;
+  ac__writer_t *writer = ac_promise_alloc(ac__loop_of_stream(stream), &types[kind],
+                                          sizeof *writer + most * sizeof(uv_buf_t) + copied);
+  if (!writer) return NULL;
+  stream->io.object.refs++;
+  writer->segment.kind = kind;
+  writer->stream = stream;
+  writer->from = NULL;
+  writer->buffers = (uv_buf_t *)(void *)(writer + 1);
+  writer->sent = writer->count = 0;
   return writer;
 }
 
-/* A message with no buffers yet, and room for `most` and then for `copied` bytes. */
-static ac__message_t *new_message(ac_stream_t *stream, const ac_promise_type_t *type,
-                                  ac__writer_kind_t kind, size_t most, size_t copied) {
-  if (most > PTRDIFF_MAX / 4 / sizeof(uv_buf_t) || copied > PTRDIFF_MAX / 2) return NULL;
-  ac__message_t *message =
-      new_writer(stream, type, kind, sizeof *message + most * sizeof(uv_buf_t) + copied);
-  if (!message) return NULL;
-  message->buffers = (uv_buf_t *)(void *)(message + 1);
-  message->count = 0;
-  message->sent = 0;
-  return message;
-}
-
-/* A buffer has a limit, so a very large span is several. */
+/* A uv_buf_t has a limit, so a very large span is several. */
 static size_t buffers_for(size_t size) {
-  return size / ac__buffer(NULL, SIZE_MAX).len + 1;
+  return size / ac__uv_buf(NULL, SIZE_MAX).len + 1;
 }
 
-static void add_span(ac__message_t *message, const char *bytes, size_t size) {
-  for (size_t done = 0; done < size; done += message->buffers[message->count++].len) {
-    message->buffers[message->count] = ac__buffer(bytes + done, size - done);
+static void add_span(ac__writer_t *write, const char *bytes, size_t size) {
+  for (size_t done = 0; done < size; done += write->buffers[write->count++].len) {
+    write->buffers[write->count] = ac__uv_buf(bytes + done, size - done);
   }
+}
+
+/* What ac_peek has shown would be gone before the write is, so that is copied. */
+static bool is_peeked(const ac_stream_t *stream, const void *bytes) {
+  return stream->io.state == AC__IO_OPEN && ac__is_pinned(&stream->shared->pins, bytes);
+}
+
+static ac_task_t *write_span(ac_stream_t *stream, const void *bytes, size_t size, bool copies) {
+  if (size && !bytes) return ac__failed(ac__loop_of_stream(stream), UV_EINVAL);
+  size_t most = buffers_for(size);
+  ac__writer_t *write = new_writer(stream, AC__WRITE, most, copies ? size : 0);
+  if (write && size) {
+    add_span(write, copies ? memcpy(write->buffers + most, bytes, size) : bytes, size);
+  }
+  return ac__task_of(ac__loop_of_stream(stream), write);
 }
 
 ac_task_t *ac_write(ac_stream_t *stream, const void *buffer, size_t size) {
   AC__REQUIRE(stream, AC__IO);
-  if (size && !buffer) return ac__failed(ac__loop_of_stream(stream), UV_EINVAL);
-  ac__message_t *write = new_message(stream, &write_type, AC__WRITE, buffers_for(size), 0);
-  if (write) add_span(write, buffer, size);
-  return ac__task_of(ac__loop_of_stream(stream), write);
+  return write_span(stream, buffer, size, is_peeked(stream, buffer));
+}
+
+ac_task_t *ac_write_copy(ac_stream_t *stream, const void *buffer, size_t size) {
+  AC__REQUIRE(stream, AC__IO);
+  return write_span(stream, buffer, size, true);
 }
 
 ac_task_t *ac_writev(ac_stream_t *stream, const uv_buf_t *buffers, size_t count) {
   AC__REQUIRE(stream, AC__IO);
   size_t most = 0;
+  size_t copied = 0;
   for (size_t i = 0; i < count; i++) {
     if (!buffers || (buffers[i].len && !buffers[i].base)) {
       return ac__failed(ac__loop_of_stream(stream), UV_EINVAL);
     }
     most += buffers_for(buffers[i].len);
+    copied += is_peeked(stream, buffers[i].base) ? buffers[i].len : 0;
   }
-  ac__message_t *write = new_message(stream, &write_type, AC__WRITE, most, 0);
-  for (size_t i = 0; write && i < count; i++) add_span(write, buffers[i].base, buffers[i].len);
-  return ac__task_of(ac__loop_of_stream(stream), write);
-}
-
-ac_task_t *ac_write_copy(ac_stream_t *stream, const void *buffer, size_t size) {
-  AC__REQUIRE(stream, AC__IO);
-  if (!size || !buffer) return ac_write(stream, buffer, size);
-  ac__message_t *write = new_message(stream, &write_type, AC__WRITE, buffers_for(size), size);
-  if (write) add_span(write, memcpy(write->buffers + buffers_for(size), buffer, size), size);
+  ac__writer_t *write = new_writer(stream, AC__WRITE, most, copied);
+  for (size_t i = 0; write && i < count; i++) {
+    const char *bytes = buffers[i].base;
+    if (is_peeked(stream, bytes)) {
+      copied -= buffers[i].len;
+      bytes = memcpy((char *)(write->buffers + most) + copied, bytes, buffers[i].len);
+    }
+    add_span(write, bytes, buffers[i].len);
+  }
   return ac__task_of(ac__loop_of_stream(stream), write);
 }
 
 /* Why these bytes cannot be put, or 0. */
 static int check_put(const void *bytes, size_t size) {
-  return size && !bytes ? UV_EINVAL : ac__buffer(bytes, size).len < size ? UV_EMSGSIZE : 0;
+  return size && !bytes ? UV_EINVAL : ac__uv_buf(bytes, size).len < size ? UV_EMSGSIZE : 0;
 }
 
 ac_task_t *ac_put(ac_stream_t *stream, const void *bytes, size_t size) {
-  static const ac_promise_type_t type = {"put", start_put, cancel, ac__io_release_operation};
   AC__REQUIRE(stream, AC__IO);
   int error = check_put(bytes, size);
   if (error) return ac__failed(ac__loop_of_stream(stream), error);
-  ac__message_t *put = new_message(stream, &type, AC__PUT, 1, size);
-  if (put) put->buffers[put->count++] = ac__buffer(put->buffers + 1, size);
+  ac__writer_t *put = new_writer(stream, AC__PUT, 1, size);
+  if (put) *put->buffers = ac__uv_buf(put->buffers + 1, size);
   if (put && size) memcpy(put->buffers->base, bytes, size);
   return ac__task_of(ac__loop_of_stream(stream), put);
 }
 
 int ac_try_put(ac_stream_t *stream, const void *bytes, size_t size) {
   AC__REQUIRE(stream, AC__IO);
-  int error = stream->is_parting ? UV_EBADF : check_put(bytes, size);
+  int error = ac__is_stopped(stream) ? UV_EBADF : check_put(bytes, size);
   if (error) return error;
-  if (AC__UNLIKELY(!ac__has_room(stream))) ac__advance_writers(stream);
+  if (AC__UNLIKELY(!ac__has_room(stream))) ac__send_queue(stream, false);
+  if (AC__LIKELY(ac__has_room(stream))) return put_now(stream, bytes, size);
   error = ac__write_refusal(stream);
-  if (error) return error;
-  return ac__has_room(stream) ? ac__add_to_outbox(stream, bytes, size) : UV_EAGAIN;
+  return error ? error : UV_EAGAIN;
 }
 
 ac_task_t *ac_flush(ac_stream_t *stream) {
-  static const ac_promise_type_t type = {"flush", start, cancel, ac__io_release_operation};
   AC__REQUIRE(stream, AC__IO);
-  return ac__task_of(ac__loop_of_stream(stream),
-                     new_writer(stream, &type, AC__FLUSH, sizeof(ac__writer_t)));
+  return ac__task_of(ac__loop_of_stream(stream), new_writer(stream, AC__FLUSH, 0, 0));
 }
 
 ac_task_t *ac_write_end(ac_stream_t *stream) {
-  static const ac_promise_type_t type = {"write end", start, cancel, ac__io_release_operation};
   AC__REQUIRE(stream, AC__IO);
-  return ac__task_of(ac__loop_of_stream(stream),
-                     new_writer(stream, &type, AC__END, sizeof(ac__writer_t)));
+  return ac__task_of(ac__loop_of_stream(stream), new_writer(stream, AC__END, 0, 0));
 }
 
 void ac_set_outbox_limit(ac_stream_t *stream, size_t bytes) {
   AC__REQUIRE(stream, AC__IO);
-  stream->outbox_limit = bytes ? (uint32_t)ac__smaller(UINT32_MAX, bytes) : 1;
-  if (stream->unplaced != &stream->writers) ac__advance_writers(stream);
+  stream->copied_limit = bytes ? (uint32_t)ac__smaller(UINT32_MAX, bytes) : 1;
+  if (stream->first_waiting != &stream->queue) ac__send_queue(stream, false);
 }

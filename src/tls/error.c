@@ -6,7 +6,14 @@
 #include <stdio.h>
 
 enum { REASON_BITS = 20, LIBRARY_BITS = 8, FROM_QUEUE = 1 << (REASON_BITS + LIBRARY_BITS) };
-enum { CERTIFICATE_ERRORS = 1024 };
+enum { CERTIFICATE_ERRORS = 1024, FIRST_CAUSE = AC_TLS_CERTIFICATE_ERROR(CERTIFICATE_ERRORS) };
+
+static const char *const causes[AC__TLS_CAUSES] = {
+    [AC__HOST_NOT_ASCII] = "the host name is not ASCII: pass its Punycode form (xn--)",
+    [AC__KEY_HAS_PASSWORD] = "the private key is encrypted with a password",
+    [AC__KEY_MISMATCH] = "the private key does not belong to the certificate",
+    [AC__KEY_NOT_PEM] = "the key file has no private key in PEM form (is it DER?)",
+    [AC__CERTIFICATE_NOT_PEM] = "the certificate file has no certificate in PEM form (is it DER?)"};
 
 static const char *describe(int error) {
   static _Thread_local char text[AC_TEXT_SIZE];
@@ -14,6 +21,8 @@ static const char *describe(int error) {
   if (error <= AC_TLS_CERTIFICATE_ERROR(0) &&
       error > AC_TLS_CERTIFICATE_ERROR(CERTIFICATE_ERRORS)) {
     words = X509_verify_cert_error_string(AC_TLS_CERTIFICATE_ERROR(0) - error);
+  } else if (error <= FIRST_CAUSE && error > FIRST_CAUSE - AC__TLS_CAUSES) {
+    words = causes[FIRST_CAUSE - error];
   } else if (error <= -FROM_QUEUE && error > -2 * FROM_QUEUE) {
     int bits = -error - FROM_QUEUE;
     words = ERR_reason_error_string(ERR_PACK(bits >> REASON_BITS, 0, bits % (1 << REASON_BITS)));
@@ -24,9 +33,16 @@ static const char *describe(int error) {
   return text;
 }
 
+int ac__tls_error(ac__tls_cause_t cause) {
+  ERR_clear_error();
+  ac_describe_errors(describe);
+  return FIRST_CAUSE - (int)cause;
+}
+
+/* A callback of the program's may refuse a certificate, and leave no code. */
 int ac__certificate_error(long code) {
   ac_describe_errors(describe);
-  return AC_TLS_CERTIFICATE_ERROR(code);
+  return AC_TLS_CERTIFICATE_ERROR(code == X509_V_OK ? X509_V_ERR_APPLICATION_VERIFICATION : code);
 }
 
 int ac__take_tls_error(const SSL *ssl) {

@@ -1,6 +1,8 @@
 /* The tasks that make a TLS stream, and what a client checks of its server. */
 #include <asynccancel.h>
 #include <asynccancel/coroutine.h>
+#include <limits.h>
+#include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <string.h>
 
@@ -27,6 +29,9 @@ typedef struct {
 static int read_host(handshake_t *self, const char *host) {
   size_t size = host ? strlen(host) : 0;
   if (!size || size > LONGEST_HOST || *host == '.') return UV_EINVAL;
+  for (size_t i = 0; i < size; i++) {
+    if ((unsigned char)host[i] > SCHAR_MAX) return ac__tls_error(AC__HOST_NOT_ASCII);
+  }
   memcpy(self->host, host, size);
   size_t bracket = host[0] == '[' && host[size - 1] == ']';
   size -= 2 * bracket + (host[size - 1] == '.');
@@ -40,7 +45,9 @@ static int read_host(handshake_t *self, const char *host) {
 
 static int expect_host(handshake_t *self) {
   X509_VERIFY_PARAM *expected = SSL_get0_param(self->ssl);
-  self->verifies = !ac__trusts_anyone(SSL_get_SSL_CTX(self->ssl));
+  bool program_decides =
+      SSL_get_verify_mode(self->ssl) & SSL_VERIFY_PEER && SSL_get_verify_callback(self->ssl);
+  self->verifies = program_decides || !ac__trusts_anyone(SSL_get_SSL_CTX(self->ssl));
   SSL_set_verify(self->ssl, self->verifies ? SSL_VERIFY_PEER : SSL_VERIFY_NONE,
                  SSL_get_verify_callback(self->ssl));
   X509_VERIFY_PARAM_set_hostflags(
@@ -51,6 +58,34 @@ static int expect_host(handshake_t *self) {
   return is_set ? 0 : ac__take_tls_error(NULL);
 }
 
+/* Returns an X509 code for what was found when the session was made, and for today's host. */
+static long judge_session(const handshake_t *self, SSL *ssl, X509 *certificate) {
+  if (SSL_get_verify_result(ssl) != X509_V_OK) return SSL_get_verify_result(ssl);
+  if (self->is_address) {
+    bool matches = X509_check_ip_asc(certificate, self->name, 0) == 1;
+    return matches ? X509_V_OK : X509_V_ERR_IP_ADDRESS_MISMATCH;
+  }
+  unsigned flags = X509_VERIFY_PARAM_get_hostflags(SSL_get0_param(ssl));
+  bool matches = X509_check_host(certificate, self->name, 0, flags, NULL) == 1;
+  return matches ? X509_V_OK : X509_V_ERR_HOSTNAME_MISMATCH;
+}
+
+/* Verifies the certificate as a full handshake would, so that the program's callback decides. */
+static bool callback_accepts(SSL *ssl, X509 *certificate) {
+  X509_STORE_CTX *check = SSL_get_verify_callback(ssl) ? X509_STORE_CTX_new() : NULL;
+  X509_STORE *store = SSL_CTX_get_cert_store(SSL_get_SSL_CTX(ssl));
+  bool accepts = check &&
+                 X509_STORE_CTX_init(check, store, certificate, SSL_get_peer_cert_chain(ssl)) &&
+                 X509_STORE_CTX_set_default(check, "ssl_server") &&
+                 X509_VERIFY_PARAM_set1(X509_STORE_CTX_get0_param(check), SSL_get0_param(ssl)) &&
+                 X509_STORE_CTX_set_ex_data(check, SSL_get_ex_data_X509_STORE_CTX_idx(), ssl);
+  if (accepts) X509_STORE_CTX_set_verify_cb(check, SSL_get_verify_callback(ssl));
+  accepts = accepts && X509_verify_cert(check) == 1;
+  X509_STORE_CTX_free(check);
+  ERR_clear_error();
+  return accepts;
+}
+
 /* OpenSSL verifies nothing in a session that is resumed, nor with a cipher that has
  * no certificate. */
 static int check_unverified(const handshake_t *self) {
@@ -59,18 +94,8 @@ static int check_unverified(const handshake_t *self) {
   X509 *certificate = SSL_get0_peer_certificate(ssl);
   if (!self->verifies || (certificate && !SSL_session_reused(ssl))) return 0;
   if (!certificate) return ac__certificate_error(X509_V_ERR_CERT_UNTRUSTED);
-  if (SSL_get_verify_result(ssl) != X509_V_OK) {
-    return ac__certificate_error(SSL_get_verify_result(ssl));
-  }
-  if (self->is_address) {
-    return X509_check_ip_asc(certificate, self->name, 0) == 1
-               ? 0
-               : ac__certificate_error(X509_V_ERR_IP_ADDRESS_MISMATCH);
-  }
-  unsigned flags = X509_VERIFY_PARAM_get_hostflags(SSL_get0_param(ssl));
-  return X509_check_host(certificate, self->name, 0, flags, NULL) == 1
-             ? 0
-             : ac__certificate_error(X509_V_ERR_HOSTNAME_MISMATCH);
+  long code = judge_session(self, ssl, certificate);
+  return code == X509_V_OK || callback_accepts(ssl, certificate) ? 0 : ac__certificate_error(code);
 }
 
 /* ---- The task ---- */

@@ -86,6 +86,12 @@ static int explain(tls_t *self, int returned) {
   return self->error = is_carriers ? self->carrier_error : error;
 }
 
+/* SSL_has_pending does not count a record whose header alone has come. */
+static bool holds_input(void *data) {
+  const SSL *ssl = ((tls_t *)data)->ssl;
+  return SSL_has_pending(ssl) || strcmp(SSL_rstate_string(ssl), "RB") == 0;
+}
+
 static ssize_t read_plaintext(void *data, void *buffer, size_t size) {
   tls_t *self = data;
   size_t total = 0;
@@ -97,7 +103,7 @@ static ssize_t read_plaintext(void *data, void *buffer, size_t size) {
     }
     /* Reading a ticket makes a write buffer, which would stay until the next write. Before OpenSSL
      * 3.0.14 this call is safe only between records, as here. */
-    if (!SSL_has_pending(self->ssl)) SSL_free_buffers(self->ssl);
+    if (!holds_input(self)) SSL_free_buffers(self->ssl);
   }
   return (ssize_t)total;
 }
@@ -161,7 +167,9 @@ static const ac_transport_t transport = {.read = read_plaintext,
                                          .write = write_plaintext,
                                          .end = send_close_notify,
                                          .close = close_tls,
-                                         .flush = shake_hands};
+                                         .flush = shake_hands,
+                                         .holds_input = holds_input,
+                                         .marks_end = true};
 
 int ac__tls_layer(ac_stream_t *carrier, SSL *ssl, ac_stream_t **stream) {
   static uv_once_t once = UV_ONCE_INIT;

@@ -144,3 +144,19 @@ Test(deadline, an_idle_deadline_is_no_budget) {
   ac_task_t *idle = ac_wait_for_idle_ms(ac_call(loop, tell_time_left, NULL), 300);
   cr_assert_eq(number_of(ac_wait_for(idle, 5)), 5000);
 }
+
+static STEP(make_progress) {
+  ac_progress(ac_current(on));
+  return ac_sleep_ms(on, 9);
+}
+
+/* If each walked the whole chain, this would be 10^11 steps, and far past the suite's limit. */
+Test(deadline, progress_costs_the_same_at_any_depth) {
+  enum { LENGTH = 500000 };
+  ac_task_t *chain = ac_ready(loop, ac_ok(0));
+  for (int i = 0; i < LENGTH; i++) {
+    chain = i % 2 ? ac_then(chain, make_progress, NULL)
+                  : ac_after(chain, ac_call(loop, make_progress, NULL));
+  }
+  assert_ends(ac_wait_for_idle_ms(chain, 10), AC_OK, 9 * LENGTH);
+}

@@ -2,7 +2,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -126,6 +129,7 @@ Test(descriptor, a_file_is_sent_whether_it_is_cached_or_not_and_raises_no_sigpip
     int file = temporary_file(LARGE);
     if (!cached) cr_assert(fsync(file) == 0 && posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED) == 0);
     ac_stream_t *source = opened(file);
+    cr_assert_eq(ac_allow_sendfile(source), 0);
     number_of(ac_read_exactly(source, got, 5));
     ac_task_t *copy = ac_spawn(ac_copy(source, ends[0], LARGE / 2));
     number_of(ac_read_exactly(ends[1], got + 5, LARGE / 2));
@@ -251,4 +255,115 @@ Test(descriptor, a_stream_whose_handle_was_closed_leaves_the_next_user_of_its_nu
   close(ends[1]);
   number_of(ac_wait_for_ms(hung_up, 1000));
   ac_io_unref(next);
+}
+
+Test(descriptor, a_copy_sends_a_file_as_it_was_unless_sendfile_is_allowed) {
+  for (int allowed = 0; allowed < 2; allowed++) {
+    ac_stream_t *ends[2];
+    link_streams(OVER_TCP, ends);
+    int file = temporary_file(60000);
+    ac_stream_t *source = opened(dup(file));
+    if (allowed) cr_assert_eq(ac_allow_sendfile(source), 0);
+    cr_assert_eq(number_of(ac_copy(source, ends[0], AC_TO_END)), 60000);
+    cr_assert_eq(pwrite(file, "later", 5, 0), 5);
+    number_of(ac_read_exactly(ends[1], got, 60000));
+    cr_assert_eq(memcmp(got + 5 * allowed, large + 5 * allowed, 60000 - 5), 0);
+    cr_assert_eq(ac_allow_sendfile(ends[0]), UV_EINVAL);
+    ac_io_unref(source);
+    release_both(ends);
+    close(file);
+  }
+}
+
+Test(descriptor, no_file_is_cut_short_by_the_limits_of_lingering) {
+  enum { FILES = 20, SIZE = 300000 };
+  int files[FILES];
+  ac_set_lingering(loop, &(ac_linger_options_t){.idle_ms = 1, .total_ms = 1, .max_streams = 1});
+  for (int i = 0; i < FILES; i++) {
+    ac_stream_t *stream = opened(dup(files[i] = temporary_file(0)));
+    cr_assert_eq(ac_try_put(stream, large, SIZE), 0);
+    ac_io_unref(stream);
+  }
+  drain();
+  for (int i = 0; i < FILES; i++) {
+    cr_assert_eq(lseek(files[i], 0, SEEK_END), SIZE);
+    close(files[i]);
+  }
+}
+
+static off64_t cache_ends_at = INT64_MAX;
+
+/* As on Linux 5.9 and 5.10, RWF_NOWAIT gives 0 where the cache ends. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+ssize_t preadv64v2(int file, const struct iovec *parts, int count, off64_t offset, int flags) {
+  if ((offset < 0 ? lseek(file, 0, SEEK_CUR) : offset) >= cache_ends_at) return 0;
+  return syscall(SYS_preadv2, file, parts, count, offset, 0, flags);
+}
+
+Test(descriptor, a_cache_that_ends_early_is_not_the_end_of_the_file) {
+  int file = temporary_file(1 << 20);
+  cache_ends_at = 1 << 17;
+  cr_assert_eq(number_of(ac_fs_read(loop, file, got, 4096, 1 << 19)), 4096);
+  ac_stream_t *stream = opened(file);
+  number_of(ac_read_exactly(stream, got, 1 << 20));
+  cr_assert(!memcmp(got, large, 1 << 20) && !number_of(ac_readable(stream)));
+  ac_io_unref(stream);
+}
+
+Test(descriptor, a_write_to_a_disk_that_fills_counts_what_the_file_has) {
+  struct rlimit before;
+  int file = temporary_file(0);
+  ac_stream_t *stream = opened(dup(file));
+  signal(SIGXFSZ, SIG_IGN);
+  getrlimit(RLIMIT_FSIZE, &before);
+  setrlimit(RLIMIT_FSIZE, &(struct rlimit){100000, before.rlim_max});
+  ac_result_t outcome = ac_run(ac_write(stream, large, LARGE));
+  setrlimit(RLIMIT_FSIZE, &before);
+  cr_assert(outcome.error == UV_EFBIG && outcome.num == 100000);
+  cr_assert_eq(number_of(ac_readable(stream)), 0);
+  ac_io_unref(stream);
+  close(file);
+}
+
+Test(descriptor, a_shared_socket_keeps_its_input_and_its_blocking_mode) {
+  int ends[2];
+  open_ends(SOCKET, ends);
+  ac_stream_t *stream = opened(dup(ends[0]));
+  number_of(ac_write(stream, "hi", 2));
+  send_text(ends[1], "reply");
+  number_of(ac_io_close(stream));
+  cr_assert(discard_arrived(ends[0]) == 5 && !(fcntl(ends[0], F_GETFL) & O_NONBLOCK));
+  for (int i = 0; i < 2; i++) close(ends[i]);
+}
+
+Test(descriptor, a_childs_input_can_be_ended_with_no_descriptor_left) {
+  ac_process_t *child = NULL;
+  ac_process_options_t cat = {.args = (const char *[]){"cat", NULL}, .pipe[0] = true};
+  cr_assert_eq(ac_process_spawn(loop, &cat, &child), 0);
+  struct rlimit before;
+  getrlimit(RLIMIT_NOFILE, &before);
+  setrlimit(RLIMIT_NOFILE, &(struct rlimit){256, before.rlim_max});
+  int taken[256];
+  int count = 0;
+  while ((taken[count] = dup(STDERR_FILENO)) >= 0) count++;
+  ac_result_t ended = ac_run(ac_write_end(ac_process_pipe(child, 0)));
+  while (count) close(taken[--count]);
+  cr_assert(ended.status == AC_OK && number_of(ac_process_wait(child)) == 0);
+  ac_io_unref(child);
+}
+
+Test(descriptor, a_put_stays_ahead_of_the_programs_own_write_or_the_stream_says_so) {
+  int peer = -1;
+  uv_write_t requests[2];
+  ac_stream_t *stream = paired_stream(&peer);
+  uv_stream_t *handle = (uv_stream_t *)ac_io_handle(stream);
+  cr_assert_eq(ac_try_put(stream, "put ", 4), 0);
+  cr_assert_eq(uv_write(&requests[0], handle, &(uv_buf_t){"own", 3}, 1, NULL), 0);
+  assert_gets(peer, "put own");
+  while (uv_try_write(handle, &(uv_buf_t){large, 4096}, 1) > 0) continue;
+  cr_assert_eq(ac_try_put(stream, "put ", 4), 0);
+  cr_assert_eq(uv_write(&requests[1], handle, &(uv_buf_t){"own", 3}, 1, NULL), 0);
+  cr_assert_eq(error_of(ac_flush(stream)), UV_EBUSY);
+  number_of(ac_io_close(stream));
+  close(peer);
 }

@@ -264,3 +264,45 @@ Test(net, a_poll_on_a_refused_connect_is_ready_and_leaves_the_cause) {
   number_of(ac_io_close(poll));
   close(descriptor);
 }
+
+static void assert_address(const struct sockaddr_storage *address, const char *ip, int port) {
+  char name[INET6_ADDRSTRLEN];
+  cr_assert_eq(uv_ip_name((const struct sockaddr *)address, name, sizeof name), 0);
+  cr_assert_str_eq(name, ip);
+  cr_assert_eq(ntohs(((const struct sockaddr_in *)address)->sin_port), port);
+}
+
+Test(net, it_connects_to_resolved_addresses_from_a_chosen_one_which_outlasts_a_reset) {
+  struct sockaddr_storage to[3];
+  struct sockaddr_storage from;
+  struct sockaddr_storage seen;
+  ac_listener_t *listener = listen_on_loopback();
+  int port = ac_io_port(listener);
+  uv_ip6_addr("::1", port, (struct sockaddr_in6 *)&to[0]);
+  uv_ip4_addr("127.0.0.3", port, (struct sockaddr_in *)&to[1]);
+  uv_ip4_addr("127.0.0.1", port, (struct sockaddr_in *)&to[2]);
+  uv_ip4_addr("127.0.0.2", 0, (struct sockaddr_in *)&from);
+  const struct sockaddr *source = (struct sockaddr *)&from;
+  cr_assert_eq(error_of(ac_tcp_connect_to(loop, &(ac_addresses_t){0, to}, NULL)), UV_EINVAL);
+  cr_assert_eq(error_of(ac_tcp_connect_to(loop, &(ac_addresses_t){1, to}, source)),
+               UV_EAFNOSUPPORT);
+  cr_assert_eq(error_of(ac_tcp_connect_to(loop, &(ac_addresses_t){2, to}, source)),
+               UV_ECONNREFUSED);
+  ac_task_t *connect = ac_tcp_connect_to(loop, &(ac_addresses_t){3, to}, source);
+  memset(to, 0, sizeof to);
+  cr_assert_eq(error_of(ac_tcp_connect_to(loop, &(ac_addresses_t){1, to}, NULL)), UV_EINVAL);
+  ac_result_t client = ac_run(connect);
+  int client_port = ac_io_port(client.ptr);
+  cr_assert_eq(ac_io_peer_address(client.ptr, &seen), 0);
+  assert_address(&seen, "127.0.0.1", port);
+  ac_reset_on_close(client.ptr);
+  ac_result_clear(&client);
+  ac_result_t accepted = ac_run(ac_accept(listener));
+  cr_assert_eq(ac_io_peer_address(accepted.ptr, &seen), 0);
+  assert_address(&seen, "127.0.0.2", client_port);
+  cr_assert_eq(ac_io_local_address(listener, &seen), 0);
+  assert_address(&seen, "127.0.0.1", port);
+  cr_assert_eq(ac_io_peer_address(listener, &seen), UV_ENOTCONN);
+  ac_result_clear(&accepted);
+  ac_io_unref(listener);
+}

@@ -14,9 +14,10 @@ file(GLOB simulation CONFIGURE_DEPENDS ../sim/*.c)
 add_executable(simulate ${simulation})
 add_executable(portals ../plain/portals.c)
 
-file(GLOB suites CONFIGURE_DEPENDS ../core/*.c ../flow/*.c ../token/*.c ../sync/*.c)
+file(GLOB suites CONFIGURE_DEPENDS ../core/*.c ../flow/*.c ../token/*.c ../sync/*.c
+     ../model/*.c)
 add_executable(suites criterion/main.c ${suites} ../support/fixture.c ../support/parts.c
-               ../support/links.c ../stream/every_transport.c ../stream/model.c ../io/udp.c
+               ../support/links.c ../stream/every_transport.c ../io/udp.c
                ../thread/portal.c ../debug/sweep.c)
 if(WIN32)
   target_sources(suites PRIVATE windows.c)

@@ -186,7 +186,7 @@ Test(linger, a_stop_with_a_copy_behind_waiting_puts_sends_just_what_was_confirme
   ac_task_t *behind = ac_spawn(AC_GATHER(loop, AC_RETURN_EXCEPTIONS, ac_put(stream, "a", 1),
                                          ac_copy(source[0], stream, AC_TO_END)));
   size_t received = 0;
-  for (ssize_t size = 0; received < confirmed + REPLY; received += size > 0 ? size : 0) {
+  for (ssize_t size = 0; received<confirmed + REPLY; received += size> 0 ? size : 0) {
     uv_run(&uv, UV_RUN_NOWAIT);
     size = recv(peer, bytes, 1 << 16, MSG_DONTWAIT);
   }
@@ -214,7 +214,76 @@ Test(linger, no_end_goes_before_a_reset_that_was_asked_for) {
   }
 }
 
+Test(linger, an_early_reply_reaches_a_client_that_is_still_sending) {
+  ac_stream_t *stream = accepted(&peer);
+  send_text(peer, "POST and the start of its body");
+  number_of(ac_read_exactly(stream, bytes, 4));
+  number_of(ac_put(stream, "413", 3));
+  number_of(ac_io_close(stream));
+  for (size_t sent = 0; sent < LARGE; uv_run(&uv, UV_RUN_NOWAIT)) {
+    ssize_t size = send(peer, bytes, REPLY, MSG_DONTWAIT | MSG_NOSIGNAL);
+    cr_assert(size > 0 || errno == EAGAIN, "errno %d after %zu bytes", errno, sent);
+    sent += size > 0 ? size : 0;
+    if (sent < 4 * REPLY) number_of(ac_sleep_ms(loop, 10));
+  }
+  assert_receives(peer, 3, 0);
+}
+
+Test(linger, a_peer_that_has_stopped_sending_is_not_waited_for) {
+  ac_set_lingering(loop, &(ac_linger_options_t){.idle_ms = AC_FOREVER, .total_ms = AC_FOREVER});
+  ac_stream_t *stream = accepted(&peer);
+  send_text(peer, "unread");
+  number_of(ac_write(stream, "bye", 3));
+  ac_io_unref(stream);
+  drain();
+  assert_receives(peer, 3, 0);
+}
+
+Test(linger, a_cleanups_close_under_an_abort_reports_what_it_loses) {
+  ac_run(aborted_at(1, ac_finally(forever(), task_step, ac_io_close(stalled()))));
+  expect_report(AC_REPORT_ERROR, "have not been sent: ECANCELED");
+  close(peer);
+}
+
+Test(linger, a_copy_that_stopped_early_resets_unless_more_is_written) {
+  for (int goes_on = 0; goes_on < 3; goes_on++) {
+    ac_stream_t *source[2];
+    ac_stream_t *stream = accepted(&peer);
+    cr_assert(ac_stream_pair(loop, source) == 0 && ac_try_put(source[0], "part", 4) == 0);
+    ac_task_t *copy = ac_spawn(ac_wait_for_ms(ac_copy(source[1], stream, AC_TO_END), 5));
+    cr_assert_eq(error_of(ac_write_end(stream)), UV_EPIPE);
+    cr_assert_eq(ac_run(copy).num, 4);
+    if (goes_on) number_of(goes_on == 1 ? ac_put(stream, "!", 1) : ac_write_end(stream));
+    ac_io_unref(stream);
+    assert_receives(peer, 4 + (goes_on == 1), goes_on ? 0 : ECONNRESET);
+    for (int i = 0; i < 2; i++) ac_io_unref(source[i]);
+  }
+}
+
 /* ---- Relays ---- */
+
+/* Enough for the relay to begin splicing. */
+static void pass_bulk(int from, int to) {
+  for (size_t sent = 0, got = 0; got < REPLY; got += discard_arrived(to)) {
+    if (sent == got) sent += send(from, bytes, 1 << 16, 0);
+    uv_run(&uv, UV_RUN_NOWAIT);
+  }
+}
+
+Test(linger, a_bulk_relay_gets_past_an_urgent_byte_and_tells_of_a_reset) {
+  int upstream = -1;
+  ac_stream_t *ends[] = {accepted(&peer), accepted(&upstream)};
+  ac_task_t *relay = ac_spawn(ac_relay(ends[0], ends[1]));
+  pass_bulk(peer, upstream);
+  cr_assert_eq(send(peer, "!", 1, MSG_OOB), 1);
+  send_text(peer, "hello");
+  assert_gets(upstream, "hello");
+  pass_bulk(peer, upstream);
+  reset_socket(peer);
+  cr_assert_eq(error_of(relay), UV_ECONNRESET);
+  for (int i = 0; i < 2; i++) ac_io_unref(ends[i]);
+  assert_receives(upstream, 0, ECONNRESET);
+}
 
 Test(linger, a_relay_passes_on_an_early_refusal_and_then_the_reset) {
   int upstream = -1;
@@ -230,7 +299,7 @@ Test(linger, a_relay_passes_on_an_early_refusal_and_then_the_reset) {
   assert_receives(peer, 9, ECONNRESET);
 }
 
-Test(linger, a_relay_that_is_cut_off_resets_and_one_that_was_idle_does_not) {
+Test(linger, a_relay_that_any_deadline_stops_is_reset) {
   for (int idle = 0; idle < 2; idle++) {
     int upstream = -1;
     ac_stream_t *ends[] = {accepted(&peer), accepted(&upstream)};
@@ -239,7 +308,7 @@ Test(linger, a_relay_that_is_cut_off_resets_and_one_that_was_idle_does_not) {
         ac_run((idle ? ac_wait_for_idle_ms : ac_wait_for_ms)(ac_relay(ends[0], ends[1]), 50));
     cr_assert(cut.status == AC_TIMEOUT && cut.num == 4);
     for (int i = 0; i < 2; i++) ac_io_unref(ends[i]);
-    assert_receives(peer, 4, idle ? 0 : ECONNRESET);
+    assert_receives(peer, 4, ECONNRESET);
     close(upstream);
   }
 }

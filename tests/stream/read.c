@@ -29,7 +29,7 @@ Test(read, it_gives_what_has_come_and_then_zero_at_the_end) {
     assert_reads(ac_read(stream, buffer, 2), "ag");
     assert_reads(ac_read(stream, buffer, sizes[i]), "ain");
     assert_reads(ac_read(stream, buffer, sizes[i]), "");
-    assert_reads(ac_read_exactly(stream, buffer, 1), "");
+    cr_assert_eq(error_of(ac_read_exactly(stream, buffer, 1)), UV_EOF);
     assert_reads(read_line(stream, 9), "");
     ac_io_unref(stream);
   }

@@ -80,6 +80,13 @@ void expect_report(ac_report_kind_t kind, const char *text) {
   memmove(reports, reports + 1, sizeof reports - sizeof reports[0]);
 }
 
+bool was_reported(const char *text) {
+  for (size_t i = 0; i < report_count && i < KEPT_REPORTS; i++) {
+    if (strstr(reports[i].text, text)) return true;
+  }
+  return false;
+}
+
 void forget_reports(void) {
   report_count = 0;
 }

@@ -68,6 +68,7 @@ extern size_t report_count;
 
 /* Takes the oldest report, which must be of `kind` and contain `text` in "task: message". */
 void expect_report(ac_report_kind_t kind, const char *text);
+bool was_reported(const char *text);
 void forget_reports(void);
 
 #endif

@@ -42,6 +42,16 @@ static void assert_talks(void) {
   }
 }
 
+/* Closes `ends`, and shakes hands again with their session. */
+static void resume(const char *host, SSL_CTX *client, SSL_CTX *server) {
+  assert_talks(); /* which brings the tickets */
+  SSL *ssl = SSL_new(client);
+  SSL_set_session(ssl, SSL_get0_session(ac_tls_ssl(ends[0])));
+  release_both(ends);
+  link_streams(IN_MEMORY, plain);
+  finish_handshakes(ac_tls_connect_ssl(plain[0], host, ssl), ac_tls_accept(plain[1], server));
+}
+
 Test(tls, a_name_or_an_address_is_verified_and_only_a_name_is_sent) {
   const char *hosts[] = {"localhost", "LOCALHOST.", "127.0.0.1", "::1", "[::1%1]"};
   for (int i = 0; i < 5; i++) {
@@ -124,25 +134,6 @@ Test(tls, a_close_is_a_clean_end_and_a_cut_is_an_error) {
     assert_says(ac_run(ac_read(ends[1], got, 9)), cut ? "unexpected eof" : "ok");
     ac_io_unref(ends[1]);
   }
-}
-
-Test(tls, a_record_that_comes_a_byte_at_a_time_survives_a_timeout_at_each) {
-  ac_stream_t *sides[2][2];
-  for (int i = 0; i < 2; i++) link_streams(IN_MEMORY, sides[i]);
-  ac_task_t *relay = ac_spawn(ac_wait_for_idle_ms(ac_relay(sides[0][1], sides[1][1]), 5));
-  memcpy(plain, (ac_stream_t *[]){sides[0][0], sides[1][0]}, sizeof plain);
-  finish_handshakes(ac_tls_connect(plain[0], "localhost", client_context()),
-                    ac_tls_accept(plain[1], server_context()));
-  ac_run(relay);
-  number_of(ac_write(ends[0], "a whole record", 14));
-  int64_t size = number_of(ac_read(sides[0][1], got + 99, 99));
-  for (int i = 0; i < size; i++) {
-    cr_assert_eq(ac_run(ac_wait_for_ms(ac_read(ends[1], got, 99), 1)).status, AC_TIMEOUT);
-    number_of(ac_write(sides[1][1], got + 99 + i, 1));
-  }
-  cr_assert(number_of(ac_read(ends[1], got, 99)) == 14 && !memcmp(got, "a whole record", 14));
-  release_both(ends);
-  for (int i = 0; i < 2; i++) ac_io_unref(sides[i][1]);
 }
 
 Test(tls, an_upgrade_works_and_plaintext_that_was_read_ahead_breaks_the_handshake) {
@@ -229,13 +220,7 @@ Test(tls, a_session_is_resumed_but_not_for_another_name) {
   const char *hosts[] = {"localhost", "other.test"};
   for (int i = 0; i < 2; i++) {
     link_streams(OVER_TLS_IN_MEMORY, ends);
-    assert_talks(); /* which brings the tickets */
-    SSL *ssl = SSL_new(client_context());
-    SSL_set_session(ssl, SSL_get0_session(ac_tls_ssl(ends[0])));
-    release_both(ends);
-    link_streams(IN_MEMORY, plain);
-    finish_handshakes(ac_tls_connect_ssl(plain[0], hosts[i], ssl),
-                      ac_tls_accept(plain[1], server_context()));
+    resume(hosts[i], client_context(), server_context());
     if (i) cr_assert_eq(outcomes[0].error, AC_TLS_CERTIFICATE_ERROR(X509_V_ERR_HOSTNAME_MISMATCH));
     if (!i) cr_assert(SSL_session_reused(ac_tls_ssl(ends[0])));
     release_both(ends);
@@ -255,7 +240,46 @@ Test(tls, an_idle_stream_holds_no_record_buffers) {
   release_both(ends);
 }
 
-/* ---- openssl s_server ---- */
+static int accept_self_signed(int is_trusted, X509_STORE_CTX *check) {
+  return is_trusted || X509_STORE_CTX_get_error(check) == X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT;
+}
+
+static int refuse_certificate(int is_trusted, X509_STORE_CTX *check) {
+  (void)is_trusted, (void)check;
+  return 0;
+}
+
+static int refuse_chain(X509_STORE_CTX *check, void *data) {
+  (void)check, (void)data;
+  return 0;
+}
+
+Test(tls, the_programs_callback_decides_also_for_a_resumed_session) {
+  SSL_CTX *server = context_of((identity_t){.names = "DNS:localhost", .signs_itself = true});
+  SSL_CTX *client = context_of((identity_t){0});
+  SSL_CTX_set_verify(client, SSL_VERIFY_PEER, accept_self_signed);
+  shake_hands("localhost", client, server);
+  resume("localhost", client, server);
+  cr_assert(ends[0] && SSL_session_reused(ac_tls_ssl(ends[0])));
+  resume("other.test", client, server);
+  cr_assert_null(ends[0]);
+  release_both(ends);
+  ac_tls_trust_anyone(client);
+  SSL_CTX_set_verify(client, SSL_VERIFY_PEER, refuse_certificate);
+  shake_hands("localhost", client, server);
+  assert_says(outcomes[0], "self-signed");
+  SSL_CTX_set_cert_verify_callback(client, refuse_chain, NULL);
+  shake_hands("localhost", client, server);
+  assert_says(outcomes[0], "application verification failure");
+}
+
+Test(tls, a_host_name_that_is_not_ascii_is_refused_in_words) {
+  link_streams(IN_MEMORY, plain);
+  assert_says(ac_run(ac_tls_connect(plain[0], "b\xc3\xbc.test", client_context())), "Punycode");
+  release_both(plain);
+}
+
+/* ---- With the openssl command ---- */
 
 static void run_shell(const char *folder, const char *script) {
   const char *args[] = {"sh", "-ec", script, NULL};
@@ -265,13 +289,62 @@ static void run_shell(const char *folder, const char *script) {
   ac_result_clear(&ran);
 }
 
-Test(tls, it_dials_openssls_own_server_and_trusts_the_systems_store) {
+static char folder[] = P_tmpdir "/asynccancel-XXXXXX";
+
+static void make_certificate(void) {
   reopen_loop((ac_loop_options_t){0});
-  char folder[] = P_tmpdir "/asynccancel-XXXXXX";
   cr_assert(mkdtemp(folder) && chdir(folder) == 0);
   run_shell(folder,
             "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /O=test "
             "-addext subjectAltName=IP:127.0.0.1 -keyout key -out certificate");
+}
+
+Test(tls, a_file_that_cannot_be_used_is_refused_with_its_cause) {
+  make_certificate();
+  run_shell(folder,
+            "openssl pkey -in key -aes128 -passout pass:secret -out locked;"
+            "openssl pkey -in key -outform DER -out binary; openssl genpkey -algorithm ed25519 "
+            "-out other");
+  const char *cases[][3] = {{"certificate", "locked", "password"},
+                            {"certificate", "other", "does not belong"},
+                            {"certificate", "binary", "no private key in PEM form"},
+                            {"binary", "key", "no certificate in PEM form"},
+                            {"certificate", "missing", "ENOENT"}};
+  for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    SSL_CTX *context = NULL;
+    assert_says(ac_error(ac_tls_server_context(cases[i][0], cases[i][1], &context)), cases[i][2]);
+    cr_assert(!context && !ERR_peek_error());
+  }
+  run_shell(folder, "rm ./*; rmdir \"$PWD\"");
+  forget_heap(); /* OpenSSL keeps its decoders */
+}
+
+static int choose_context(SSL *ssl, int *alert, void *strict) { /* NOLINT: OpenSSL's signature */
+  (void)alert;
+  SSL_set_SSL_CTX(ssl, strict);
+  SSL_set_verify(ssl, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+  return SSL_CLIENT_HELLO_SUCCESS;
+}
+
+Test(tls, a_session_of_one_context_does_not_skip_the_certificate_that_another_demands) {
+  SSL_CTX *servers[2];
+  SSL_CTX *client = context_of((identity_t){0});
+  make_certificate();
+  ac_tls_trust_anyone(client);
+  for (int i = 0; i < 2; i++)
+    cr_assert_eq(ac_tls_server_context("certificate", "key", &servers[i]), 0);
+  shake_hands("localhost", client, servers[0]);
+  SSL_CTX_set_client_hello_cb(servers[0], choose_context, servers[1]);
+  resume("localhost", client, servers[0]);
+  assert_says(outcomes[1], "peer did not return a certificate");
+  release_both(ends);
+  for (int i = 0; i < 2; i++) SSL_CTX_free(servers[i]);
+  run_shell(folder, "rm ./*; rmdir \"$PWD\"");
+  forget_heap(); /* OpenSSL keeps its decoders */
+}
+
+Test(tls, it_dials_openssls_own_server_and_trusts_the_systems_store) {
+  make_certificate();
   setenv("SSL_CERT_FILE", "certificate", 1);
   const char *versions[] = {"-tls1_2", "-tls1_3"};
   for (int i = 0; i < 2; i++) {

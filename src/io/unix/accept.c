@@ -22,7 +22,8 @@ typedef struct {
   ac_listener_t listener;
   ac__poller_t *poller; /* set once it listens, and held so that its streams find one */
   int fd;
-  int held; /* a connection that there was no memory for, or -1 */
+  int held;                 /* a connection that there was no memory for, or -1 */
+  struct sockaddr_in6 peer; /* of that one, or as much of it as fits */
   enum { EMPTY, ANNOUNCED, MAYBE_MORE, BACKING_OFF } queue;
   bool is_polling, has_reported;
   char *path; /* of the socket file that it made */
@@ -74,11 +75,12 @@ static void back_off(acceptor_t *self, int error) {
                  &(ac_report_t){AC_REPORT_ERROR, error, "accept", message});
 }
 
-static int accept_privately(int fd) {
+static int accept_privately(int fd, struct sockaddr_in6 *peer) {
+  socklen_t size = sizeof *peer;
 #ifdef SOCK_CLOEXEC
-  return accept4(fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+  return accept4(fd, (struct sockaddr *)peer, &size, SOCK_CLOEXEC | SOCK_NONBLOCK);
 #else
-  int accepted = accept(fd, NULL, NULL);
+  int accepted = accept(fd, (struct sockaddr *)peer, &size);
   if (accepted >= 0) fcntl(accepted, F_SETFD, FD_CLOEXEC);
   return accepted;
 #endif
@@ -87,7 +89,7 @@ static int accept_privately(int fd) {
 /* Returns 0 with a connection held, UV_EAGAIN, or an error of the listener itself. */
 static int hold_next(acceptor_t *self) {
   bool was_announced = self->queue == ANNOUNCED;
-  self->held = accept_privately(self->fd);
+  self->held = accept_privately(self->fd, &self->peer);
   self->queue = self->held >= 0 ? MAYBE_MORE : EMPTY;
   if (self->held >= 0) return 0;
   int error = uv_translate_sys_error(errno);
@@ -111,6 +113,7 @@ static bool take(void *source, ac__taker_t *taker, ac_result_t *result) {
     error = ac__stream_on(self->listener.source.io.object.loop, self->held, type, true, &stream);
   }
   if (!error) self->held = -1;
+  if (!error && type == UV_TCP) stream->peer = self->peer;
   *result = error ? ac_error(error) : ac_ok_ptr(stream, ac_io_unref);
   return true;
 }

@@ -18,9 +18,9 @@ static size_t queued(const ac__descriptor_t *self, bool unsent_only) {
   int fd = self->watch.fd;
   int size = 0;
   (void)unsent_only;
-  if (!self->is_socket) return ioctl(fd, FIONREAD, &size) == 0 ? (size_t)size : 0;
+  if (self->kind == AC__PIPE) return ioctl(fd, FIONREAD, &size) == 0 ? (size_t)size : 0;
 #if defined(__linux__)
-  ioctl(fd, self->is_tcp && unsent_only ? SIOCOUTQNSD : SIOCOUTQ, &size);
+  ioctl(fd, self->kind == AC__TCP_SOCKET && unsent_only ? SIOCOUTQNSD : SIOCOUTQ, &size);
 #elif defined(SO_NWRITE)
   getsockopt(fd, SOL_SOCKET, SO_NWRITE, &size, &(socklen_t){sizeof size});
 #elif defined(FIONWRITE)
@@ -37,7 +37,7 @@ typedef struct {
 static connection_t connection_of(const ac__descriptor_t *self) {
 #ifdef __linux__
   struct tcp_info info;
-  if (self->is_tcp &&
+  if (self->kind == AC__TCP_SOCKET &&
       getsockopt(self->watch.fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0) {
     return (connection_t){true, info.tcpi_state == TCP_CLOSE, info.tcpi_last_data_sent};
   }
@@ -54,7 +54,8 @@ int64_t ac__descriptor_quiet_ms(void *data) {
   ac__descriptor_t *self = data;
   const ac_stream_t *stream = ac__stream_of(data);
   uint32_t before = self->backlog;
-  if (!stream->has_written || before == 1 || ac__is_gone(self) || (!before && !self->is_tcp)) {
+  if (!stream->has_written || before == 1 || ac__is_gone(self) ||
+      (!before && self->kind != AC__TCP_SOCKET)) {
     return AC_FOREVER;
   }
   ac__sample_backlog(self);
@@ -66,14 +67,13 @@ int64_t ac__descriptor_quiet_ms(void *data) {
   return has_moved ? (int64_t)connection.sent_ms_ago : AC_FOREVER;
 }
 
-size_t ac__descriptor_undelivered(void *data, bool is_whole) {
+size_t ac__descriptor_undelivered(void *data) {
   ac__descriptor_t *self = data;
-  if (!self->is_tcp || ac__is_gone(self) || ac__stream_of(data)->keeps_input) return 0;
+  if (self->kind != AC__TCP_SOCKET || ac__is_gone(self) || ac__stays_open(self)) return 0;
   size_t size = queued(self, false);
 #ifdef __linux__
-  if (size && self->has_ended) size--; /* the FIN counts as a byte */
+  if (size && ac__stream_of(data)->writing == AC__WRITE_ENDED)
+    size--; /* the FIN counts as a byte */
 #endif
-  if (!size || connection_of(self).is_closed) return 0; /* after a reset the count stands still */
-  if (is_whole) ac__end_unasked(self);
-  return size;
+  return size && !connection_of(self).is_closed ? size : 0; /* after a reset it stands still */
 }

@@ -50,21 +50,20 @@ static ssize_t call_on_pipe(const ac__descriptor_t *self,
 /* For ac_try_read, after which the loop may never poll it. A read would take a FIFO that has no
  * writer yet for one that has ended. */
 static bool has_become_readable(ac__descriptor_t *self) {
-  const ac_stream_t *stream = ac__stream_of(self);
-  bool loop_will_tell = self->is_reading || stream->reader || stream->linger ||
-                        (stream->upper && stream->upper->reader);
+  ac_stream_t *stream = ac__stream_of(self);
+  bool loop_will_tell = self->is_polled || ac__top(stream)->reader;
   return !loop_will_tell && poll(&(struct pollfd){self->watch.fd, POLLIN, 0}, 1, 0) > 0;
 }
 
 ssize_t ac__descriptor_read(void *data, void *buffer, size_t size) {
   ac__descriptor_t *self = data;
   if (self->read_error) return self->read_error;
-  if (!self->may_be_readable && !has_become_readable(self)) return UV_EAGAIN;
+  if (self->input == AC__DRAINED && !has_become_readable(self)) return UV_EAGAIN;
   if (ac__is_gone(self)) return UV_EBADF;
-  ssize_t got = self->is_socket
+  ssize_t got = self->kind != AC__PIPE
                     ? ac__outcome_of_call(recv(self->watch.fd, buffer, size, MSG_DONTWAIT))
                     : call_on_pipe(self, readv, &(uv_buf_t){buffer, size}, 1);
-  self->may_be_readable = got == (ssize_t)size;
+  self->input = got == (ssize_t)size ? AC__MAYBE_MORE : AC__DRAINED;
   return got;
 }
 
@@ -72,7 +71,7 @@ static ssize_t send_to_socket(const ac__descriptor_t *self, const uv_buf_t *buff
                               unsigned flags) {
   int how = MSG_DONTWAIT | MSG_NOSIGNAL;
 #ifdef MSG_MORE
-  if (flags & AC_WRITE_MORE && self->is_tcp) how |= MSG_MORE;
+  if (flags & AC_WRITE_MORE && self->kind == AC__TCP_SOCKET) how |= MSG_MORE;
 #endif
   (void)flags;
   if (count == 1) {
@@ -84,26 +83,33 @@ static ssize_t send_to_socket(const ac__descriptor_t *self, const uv_buf_t *buff
 
 void ac__note_write(ac__descriptor_t *self, bool was_short) {
   self->backlog = 0;
-  if (was_short || self->mid_message) ac__sample_backlog(self);
+  if (was_short || self->output != AC__HAS_ROOM) ac__sample_backlog(self);
   self->wrote_ms = (uint32_t)uv_now(ac_loop_uv(ac__loop_of_stream(ac__stream_of(self))));
+}
+
+bool ac__has_intruder(ac__descriptor_t *self) {
+  uint32_t before = self->queued_by_program;
+  self->queued_by_program = (uint32_t)ac__smaller(ac__queued_by_program(self), UINT32_MAX);
+  return self->output != AC__HAS_ROOM && self->queued_by_program > before;
+}
+
+/* Confirmed bytes have their place in the order, as the rest of a message has. */
+static ssize_t refuse_for_now(ac__descriptor_t *self) {
+  if (ac__stream_of(self)->copied || self->output == AC__FULL) self->output = AC__MID_MESSAGE;
+  return UV_EAGAIN;
 }
 
 ssize_t ac__descriptor_write(void *data, const uv_buf_t *buffers, size_t count, unsigned flags) {
   ac__descriptor_t *self = data;
   if (ac__is_gone(self)) return UV_EBADF;
-  const uv_stream_t *uv = self->is_detached ? NULL : (uv_stream_t *)self->handle.uv;
-  if (uv && !uv_is_writable(uv)) return UV_EPIPE;
-  bool program_is_writing = uv && uv_stream_get_write_queue_size(uv);
-  if (program_is_writing && self->mid_message) return UV_EBUSY;
+  if (!self->is_detached && !uv_is_writable((uv_stream_t *)self->handle.uv)) return UV_EPIPE;
+  if (ac__has_intruder(self)) return UV_EBUSY;
   if (self->write_error) return self->write_error;
-  if (program_is_writing || self->is_full) {
-    self->is_full = false;
-    return UV_EAGAIN;
-  }
+  if (self->queued_by_program || self->output == AC__FULL) return refuse_for_now(self);
   size_t size = 0;
   for (size_t i = 0; i < count; i++) size += buffers[i].len;
   ssize_t sent = 0;
-  if (self->is_socket) {
+  if (self->kind != AC__PIPE) {
     sent = send_to_socket(self, buffers, count, flags);
   } else {
     sigset_t before;
@@ -112,10 +118,9 @@ ssize_t ac__descriptor_write(void *data, const uv_buf_t *buffers, size_t count, 
     ac__unblock_sigpipe(&before, sent != (ssize_t)size);
   }
   if (sent == UV_EAGAIN && !self->backlog) ac__sample_backlog(self);
-  if (sent <= 0) return sent;
-  self->is_full = (size_t)sent < size;
-  ac__note_write(self, self->is_full);
-  self->mid_message = self->is_full;
+  if (sent <= 0) return sent == UV_EAGAIN ? refuse_for_now(self) : sent;
+  ac__note_write(self, (size_t)sent < size);
+  self->output = (size_t)sent < size ? AC__FULL : AC__HAS_ROOM;
   return sent;
 }
 
@@ -123,7 +128,7 @@ void ac__descriptor_push(void *data) {
   const ac__descriptor_t *self = data;
 #ifdef MSG_MORE
   /* Unlike TCP_NODELAY, this leaves Nagle's setting alone. */
-  if (self->is_tcp && !ac__is_gone(self)) {
+  if (self->kind == AC__TCP_SOCKET && !ac__is_gone(self)) {
     setsockopt(self->watch.fd, IPPROTO_TCP, TCP_CORK, &(int){0}, sizeof(int));
   }
 #endif
@@ -131,28 +136,25 @@ void ac__descriptor_push(void *data) {
 }
 
 /* A pipe has no half to close. Its number must stay valid for the handle, so it is given to another
- * file. */
+ * file: the poller's, if no descriptor is left to open one with. */
 static int end_pipe(ac__descriptor_t *self) {
   if (self->reopened >= 0) close(self->reopened);
   self->reopened = -1;
   int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
-  if (nothing < 0) return uv_translate_sys_error(errno);
+  int other = nothing >= 0 ? nothing : ac__poller_descriptor(self->poller);
   ac__stop_watching(self);
   int flags = fcntl(self->watch.fd, F_GETFD);
   int error = (int)ac__outcome_of_call(
-      dup2(nothing, self->watch.fd) < 0 ? -1 : fcntl(self->watch.fd, F_SETFD, flags));
-  close(nothing);
+      dup2(other, self->watch.fd) < 0 ? -1 : fcntl(self->watch.fd, F_SETFD, flags));
+  if (nothing >= 0) close(nothing);
   return error;
 }
 
 int ac__descriptor_end(void *data) {
   ac__descriptor_t *self = data;
   if (ac__is_gone(self)) return UV_EBADF;
-  if (!self->is_detached && uv_stream_get_write_queue_size((uv_stream_t *)self->handle.uv)) {
-    return UV_EAGAIN;
-  }
-  self->has_ended = true;
-  if (!self->is_socket) {
+  if (ac__queued_by_program(self)) return UV_EAGAIN;
+  if (self->kind == AC__PIPE) {
     bool is_one_way = (fcntl(self->watch.fd, F_GETFL) & O_ACCMODE) == O_WRONLY;
     return is_one_way && !isatty(self->watch.fd) ? end_pipe(self) : 0;
   }

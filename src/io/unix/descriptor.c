@@ -11,8 +11,6 @@
 #include <sys/epoll.h>
 #endif
 
-enum { SCRAP_BYTES = 16 * 1024, MOST_SCRAPS = 512 };
-
 /* ---- Closing ---- */
 
 static void on_detached(void *self) {
@@ -36,26 +34,14 @@ static bool may_linger(void *data) {
   return true;
 }
 
-static void prepare_close(ac__descriptor_t *self, bool is_whole) {
-  const ac_stream_t *stream = ac__stream_of(self);
-  if (!self->is_socket || stream->keeps_input || ac__is_gone(self)) return;
-  if (!is_whole && self->is_tcp) {
-    setsockopt(self->watch.fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
-               sizeof(struct linger));
-  } else if (!stream->read_error) {
-    /* Closing on unread input is a reset. */
-    char scrap[SCRAP_BYTES];
-    ac__end_unasked(self);
-    int left = MOST_SCRAPS;
-    while (left && recv(self->watch.fd, scrap, sizeof scrap, MSG_DONTWAIT) > 0) left--;
-  }
-}
-
 static void close_descriptor(void *data, bool is_whole) {
   ac__descriptor_t *self = data;
   ac_stream_t *stream = ac__stream_of(data);
   ac__stop_watching(self);
-  prepare_close(self, is_whole);
+  if (!is_whole && self->kind == AC__TCP_SOCKET && !ac__stays_open(self) && !ac__is_gone(self)) {
+    setsockopt(self->watch.fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+               sizeof(struct linger));
+  }
   if (self->reopened >= 0) close(self->reopened);
   (ac_io_unref)(self->poller);
   if (self->is_detached) {
@@ -128,11 +114,12 @@ static int reopen(int fd) {
 /* For a handle that has its descriptor. */
 static void take_stock(ac__descriptor_t *self, bool is_socket) {
   uv_fileno(self->handle.uv, &self->watch.fd);
-  self->is_tcp = self->handle.uv->type == UV_TCP;
-  self->may_be_readable = self->is_socket = is_socket;
+  self->kind = self->handle.uv->type == UV_TCP ? AC__TCP_SOCKET
+               : is_socket                     ? AC__LOCAL_SOCKET
+                                               : AC__PIPE;
+  self->input = is_socket ? AC__MAYBE_MORE : AC__DRAINED;
   if (!is_socket && !self->is_private) self->reopened = reopen(self->watch.fd);
-  ac__stream_of(self)->keeps_input =
-      !is_socket || ac__is_borrowed(&self->handle) || self->watch.fd <= STDERR_FILENO;
+  ac__stream_of(self)->owns_socket = is_socket && !ac__stays_open(self);
 }
 
 static bool is_socket(int fd) {
@@ -159,8 +146,8 @@ int ac__stream_new(ac_loop_t *loop, uv_handle_type type, ac_stream_t **stream) {
 void ac__stream_connected(ac_stream_t *stream) {
   ac__descriptor_t *self = (void *)stream->data;
   take_stock(self, true);
-  self->may_be_readable = false; /* a server seldom speaks first */
-  if (self->is_tcp) uv_tcp_nodelay((uv_tcp_t *)&self->uv, 1);
+  self->input = AC__DRAINED; /* a server seldom speaks first */
+  if (self->kind == AC__TCP_SOCKET) uv_tcp_nodelay((uv_tcp_t *)&self->uv, 1);
 }
 
 /* A terminal is opened as a pipe, since uv_tty_init would put another file in its place. */
@@ -178,10 +165,10 @@ int ac__stream_on(ac_loop_t *loop, uv_file descriptor, uv_handle_type type, bool
     return error == UV_EEXIST ? UV_EBUSY : error;
   }
   self->is_private = is_private;
-  self->is_shared = !is_private;
   take_stock(self, type == UV_TCP || is_socket(descriptor));
+  made->owns_socket &= is_private;
   /* libuv has made it non-blocking, which a shell that shares it does not expect. */
-  if (!is_private && made->keeps_input) fcntl(descriptor, F_SETFL, flags);
+  if (!is_private) fcntl(descriptor, F_SETFL, flags);
   *stream = made;
   return 0;
 }

@@ -6,9 +6,26 @@
 #define AC_IO_UNIX_DESCRIPTOR_H
 
 #include <signal.h>
+#include <unistd.h>
 
 #include "io/transport.h"
 #include "poller.h"
+
+typedef enum { AC__PIPE, AC__LOCAL_SOCKET, AC__TCP_SOCKET } ac__descriptor_kind_t;
+
+/* What is known of the bytes that wait in the kernel. */
+typedef enum {
+  AC__DRAINED,    /* the last read was short */
+  AC__MAYBE_MORE, /* it was not */
+  AC__ANNOUNCED   /* a poll has found some since */
+} ac__input_t;
+
+/* What is known of the room to write. */
+typedef enum {
+  AC__HAS_ROOM,
+  AC__FULL,       /* the last write was short, so the next need not be tried */
+  AC__MID_MESSAGE /* it was, and the rest is still to come */
+} ac__output_t;
 
 typedef struct {
   ac__watch_t watch;
@@ -17,14 +34,13 @@ typedef struct {
   int16_t read_error, write_error; /* found outside a read or a write, and kept for the next */
   uint32_t backlog;                /* what the kernel had not sent at the last look, plus 1; or 0 */
   uint32_t wrote_ms;               /* uv_now at the last write */
-  bool is_socket : 1, is_tcp : 1;
+  uint32_t queued_by_program;      /* with uv_write, and ahead of what the stream has to send */
+  ac__descriptor_kind_t kind : 3;
+  ac__input_t input : 3;
+  ac__output_t output : 3;
   bool is_private : 1;  /* nobody else can have cleared its O_NONBLOCK */
-  bool is_shared : 1;   /* others may go on using it, so it is not shut down unasked */
   bool is_detached : 1; /* it lingers on a duplicate, with no handle */
-  bool is_reading : 1, wants_to_read : 1, may_be_readable : 1;
-  bool is_full : 1;     /* the last write was short, so the next need not be tried */
-  bool mid_message : 1; /* it was, and the rest is still to come */
-  bool has_ended : 1;
+  bool is_polled : 1;   /* by libuv, for reading */
   ac__handle_t handle;
   union {
     uv_stream_t uv;    /* the start of a handle of ours */
@@ -37,11 +53,14 @@ static inline bool ac__is_gone(const ac__descriptor_t *self) {
   return self->watch.fd < 0 || (!self->is_detached && uv_is_closing(self->handle.uv));
 }
 
-/* For a close: tells the peer now, unless others may still be using the connection. */
-static inline void ac__end_unasked(ac__descriptor_t *self) {
-  if (!self->is_tcp || self->is_shared || self->has_ended) return;
-  self->has_ended = true;
-  shutdown(self->watch.fd, SHUT_WR);
+/* Whether the descriptor stays open after the stream has closed. */
+static inline bool ac__stays_open(const ac__descriptor_t *self) {
+  return ac__is_borrowed(&self->handle) || self->watch.fd <= STDERR_FILENO;
+}
+
+/* How many bytes of the program's own uv_write() calls libuv has yet to send. */
+static inline size_t ac__queued_by_program(const ac__descriptor_t *self) {
+  return self->is_detached ? 0 : uv_stream_get_write_queue_size((uv_stream_t *)self->handle.uv);
 }
 
 /* ---- readiness.c ---- */
@@ -62,6 +81,9 @@ ssize_t ac__descriptor_write(void *data, const uv_buf_t *buffers, size_t count, 
 int ac__descriptor_end(void *data);
 void ac__descriptor_push(void *data);
 
+/* Whether the program has called uv_write() since the stream took bytes that are yet to be sent. */
+bool ac__has_intruder(ac__descriptor_t *self);
+
 /* For bytes that have been written. */
 void ac__note_write(ac__descriptor_t *self, bool was_short);
 
@@ -74,10 +96,10 @@ void ac__unblock_sigpipe(const sigset_t *before, bool may_have_raised);
 
 void ac__sample_backlog(ac__descriptor_t *self);
 int64_t ac__descriptor_quiet_ms(void *data);
-size_t ac__descriptor_undelivered(void *data, bool is_whole);
+size_t ac__descriptor_undelivered(void *data);
 
 /* ---- splice.c ---- */
 
-size_t ac__descriptor_transfer(void *data, ac_stream_t *from, size_t most);
+ssize_t ac__descriptor_transfer(void *data, ac_stream_t *from, size_t most);
 
 #endif

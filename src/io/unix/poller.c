@@ -156,6 +156,10 @@ static void stop(ac__io_t *io) {
   close(poller->fd);
 }
 
+int ac__poller_descriptor(const ac__poller_t *poller) {
+  return poller->fd;
+}
+
 int ac__use_poller(ac_loop_t *loop, ac__poller_t **poller) {
   static const ac__io_type_t type = {.stop = stop};
   return ac__use_service(loop, &type, sizeof **poller, open_poller, poller);

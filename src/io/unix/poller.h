@@ -18,6 +18,8 @@ typedef struct ac__watch {
 /* Gives a reference, for ac_io_unref. Returns 0 or a libuv code. */
 int ac__use_poller(ac_loop_t *loop, ac__poller_t **poller);
 
+int ac__poller_descriptor(const ac__poller_t *poller);
+
 /* Sets which of UV_READABLE, UV_WRITABLE and UV_DISCONNECT to tell of, for as long as they hold. An
  * error on the descriptor is told as all of them. Returns 0 or a libuv code. */
 int ac__watch(ac__poller_t *poller, ac__watch_t *watch, int events);

@@ -1,27 +1,34 @@
 /* Hearing when a descriptor is ready: from libuv for reading, and else from the poller. */
-#include <unistd.h>
-
 #include "descriptor.h"
 
 /* With no buffer, libuv reads nothing, and says so each time that there is something. */
 static void give_no_buffer(uv_handle_t *uv, size_t suggested, uv_buf_t *buffer) {
   (void)uv, (void)suggested;
-  *buffer = ac__buffer(NULL, 0);
+  *buffer = ac__uv_buf(NULL, 0);
 }
 
 static void stop_reading(ac__descriptor_t *self) {
-  if (self->is_reading && !uv_is_closing(self->handle.uv)) {
+  if (self->is_polled && !uv_is_closing(self->handle.uv)) {
     uv_read_stop((uv_stream_t *)self->handle.uv);
   }
-  self->is_reading = false;
+  self->is_polled = false;
 }
 
-/* Stopping and starting cost system calls, so reading stays on until bytes come that nobody waits
- * for. */
+/* Stopping and starting cost system calls, so polling stays on until bytes come that nobody waits
+ * for. The reader fetches them in its own turn. If they are announced again before that, the loop
+ * is behind, and every further poll would report them too: libuv polls up to 48 times in a row when
+ * that is over 1,024 sockets. So they are fetched now, or else the polling stops. */
 static void on_readable(ac__descriptor_t *self, ssize_t status) {
-  if (!self->wants_to_read || status != UV_ENOBUFS) stop_reading(self);
-  self->may_be_readable = true;
+  ac_stream_t *stream = ac__stream_of(self);
+  bool is_wanted = stream->watched & UV_READABLE && status == UV_ENOBUFS;
+  bool is_repeat = self->input == AC__ANNOUNCED;
+  self->input = AC__ANNOUNCED;
   ac_transport_ready(self, UV_READABLE);
+  if (is_wanted && !is_repeat) return;
+  if (is_wanted && ac__size(stream->input) < AC__READ_AHEAD) ac__fill_input(stream);
+  if (self->input == AC__DRAINED) return;
+  stop_reading(self);
+  ac__update(stream);
 }
 
 static void on_own_readable(uv_stream_t *uv, ssize_t status, const uv_buf_t *buffer) {
@@ -36,29 +43,25 @@ static void on_wrapped_readable(uv_stream_t *uv, ssize_t status, const uv_buf_t 
 
 void ac__on_descriptor_event(ac__watch_t *watch, int events) {
   ac__descriptor_t *self = AC__CONTAINER(watch, ac__descriptor_t, watch);
-  if (events & (UV_READABLE | UV_DISCONNECT)) self->may_be_readable = true;
-  if (events & UV_WRITABLE) self->is_full = false;
+  if (events & (UV_READABLE | UV_DISCONNECT)) self->input = AC__ANNOUNCED;
+  if (events & UV_WRITABLE && self->output == AC__FULL) self->output = AC__MID_MESSAGE;
   ac_transport_ready(self, events);
 }
 
 /* libuv would send what the program has queued as soon as there is room, and leave no trace. */
 static void check_for_intruder(ac__guard_t *guard) {
   ac__descriptor_t *self = AC__CONTAINER(guard, ac__descriptor_t, guard);
-  if (!self->mid_message || self->is_detached ||
-      !uv_stream_get_write_queue_size((uv_stream_t *)self->handle.uv)) {
-    return;
-  }
+  if (!ac__has_intruder(self)) return;
   self->write_error = UV_EBUSY;
   ac_transport_ready(self, UV_WRITABLE);
 }
 
 static void watch_reading(ac__descriptor_t *self, bool wanted) {
-  self->wants_to_read = wanted;
   ac__keep_loop_alive(self->handle.uv, wanted);
-  if (!wanted || self->is_reading) return;
+  if (!wanted || self->is_polled) return;
   int error = uv_read_start((uv_stream_t *)self->handle.uv, give_no_buffer,
                             self->handle.is_wrapped ? on_wrapped_readable : on_own_readable);
-  self->is_reading = !error;
+  self->is_polled = !error;
   self->read_error = (int16_t)error;
   if (error) ac_transport_ready(self, UV_READABLE);
 }
@@ -83,7 +86,7 @@ void ac__descriptor_watch(void *data, int events) {
   if (self->handle.is_wrapped && waited_to_write && !waits_to_write) {
     ac__ring_remove(&self->guard.link);
   }
-  if (!waits_to_write) self->mid_message = false;
+  if (!waits_to_write) self->output = AC__HAS_ROOM;
   if (!error) return;
   self->write_error = (int16_t)error;
   ac_transport_ready(self, events);

@@ -1,5 +1,6 @@
 /* Plain calls that are faster than libuv's way: for a cached file, and for a datagram. */
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for preadv2 */
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "descriptor.h"
@@ -9,7 +10,13 @@ ssize_t ac__read_cached(uv_file file, void *buffer, size_t size, int64_t offset)
 #if defined(RWF_NOWAIT) && defined(__GLIBC__)
   ssize_t got =
       preadv64v2(file, &(struct iovec){buffer, size}, 1, offset < 0 ? -1 : offset, RWF_NOWAIT);
-  if (got >= 0) return got;
+  if (got > 0) return got;
+  /* Linux 5.9 and 5.10 also give 0 where the cache ends: see the BUGS of readv(2). */
+  struct stat64 status;
+  if (!got && fstat64(file, &status) == 0 && S_ISREG(status.st_mode) && status.st_size &&
+      (offset < 0 ? lseek64(file, 0, SEEK_CUR) : offset) >= status.st_size) {
+    return 0;
+  }
 #endif
   (void)file, (void)buffer, (void)size, (void)offset;
   return UV_EAGAIN;

@@ -7,7 +7,7 @@
 
 #ifndef __linux__
 
-size_t ac__descriptor_transfer(void *data, ac_stream_t *from, size_t most) {
+ssize_t ac__descriptor_transfer(void *data, ac_stream_t *from, size_t most) {
   (void)data, (void)from, (void)most;
   return 0;
 }
@@ -71,58 +71,70 @@ static void stop(ac__io_t *io) {
 
 /* These calls have no MSG_DONTWAIT. */
 static bool never_blocks(const ac__descriptor_t *self) {
-  return self->is_socket && !ac__is_gone(self) &&
+  return self->kind != AC__PIPE && !ac__is_gone(self) &&
          (self->is_private || fcntl(self->watch.fd, F_GETFL) & O_NONBLOCK);
 }
 
-/* Finishes what ac__block_sigpipe began. A socket tells of an error once, so that is kept. */
-static size_t note_sent(ac__descriptor_t *to, ssize_t sent, size_t size, const sigset_t *before) {
-  if (sent < 0 && (errno == ECONNRESET || errno == ETIMEDOUT)) to->write_error = (int16_t)-errno;
-  ac__unblock_sigpipe(before, sent != (ssize_t)size);
-  if (sent <= 0) return 0;
-  ac__note_write(to, (size_t)sent < size);
-  return (size_t)sent;
+/* The error of a call, if it is the connection's: a socket tells of that only once. After any
+ * other, the plain way is tried. */
+static int connection_error(ssize_t returned) {
+  int error = returned < 0 ? (int)ac__outcome_of_call(returned) : 0;
+  bool is_of_call = error == UV_EAGAIN || error == UV_EINVAL || error == UV_ENOSYS ||
+                    error == UV_ENOTSUP || error == UV_ENOMEM || error == UV_EIO ||
+                    error == UV_EOVERFLOW || error == UV_EPERM || error == UV_EBADF;
+  return is_of_call ? 0 : error;
 }
 
-static void move_to_inbox(conduit_t *conduit, ac_stream_t *from, size_t size) {
-  uv_buf_t room = ac__box_room(ac__loop_of_stream(from), &from->inbox, size, size);
+/* Finishes what ac__block_sigpipe began. */
+static ssize_t note_sent(ac__descriptor_t *to, ssize_t sent, size_t size, const sigset_t *before) {
+  int error = connection_error(sent);
+  ac__unblock_sigpipe(before, sent != (ssize_t)size);
+  if (sent <= 0) return error;
+  ac__note_write(to, (size_t)sent < size);
+  return sent;
+}
+
+static void move_to_input(conduit_t *conduit, ac_stream_t *from, size_t size) {
+  uv_buf_t room = ac__make_room(ac__loop_of_stream(from), &from->input, size, size);
   if (room.len && read(conduit->ends[0], room.base, size) == (ssize_t)size) {
-    from->inbox->bytes.size = size;
+    from->input->bytes.size = size;
     return;
   }
-  ac__box_clear(&from->inbox);
-  from->read_error = UV_ENOMEM;
+  ac__clear_bytes(&from->input);
+  ((ac__descriptor_t *)(void *)from->data)->read_error = UV_ENOBUFS; /* UV_ENOMEM is not final */
   close_pipe(conduit);
 }
 
-static size_t splice_through(conduit_t *conduit, ac__descriptor_t *to, ac_stream_t *from,
-                             size_t most) {
+static ssize_t splice_through(conduit_t *conduit, ac__descriptor_t *to, ac_stream_t *from,
+                              size_t most) {
   ac__descriptor_t *source = (void *)from->data;
   ssize_t got = splice(source->watch.fd, NULL, conduit->ends[1], NULL,
                        ac__smaller(PIPE_BYTES, most), SPLICE_F_NONBLOCK);
-  if (got < 0 && (errno == ECONNRESET || errno == ETIMEDOUT)) source->read_error = (int16_t)-errno;
-  if (got < 0 && errno == EAGAIN) source->may_be_readable = false;
+  source->read_error = (int16_t)connection_error(got);
+  /* splice also finds nothing at an urgent byte, which only a plain read gets past. */
+  if (got < 0 && source->input == AC__MAYBE_MORE) source->input = AC__DRAINED;
   if (got <= 0) return 0;
+  source->input = AC__MAYBE_MORE;
   if (got < WORTH_SPLICING) from->read_doublings--;
   sigset_t before;
   ac__block_sigpipe(&before);
   ssize_t spliced =
       splice(conduit->ends[0], NULL, to->watch.fd, NULL, (size_t)got, SPLICE_F_NONBLOCK);
-  size_t sent = note_sent(to, spliced, (size_t)got, &before);
-  if (sent < (size_t)got) move_to_inbox(conduit, from, (size_t)got - sent);
+  ssize_t sent = note_sent(to, spliced, (size_t)got, &before);
+  if (sent < got) move_to_input(conduit, from, (size_t)(sent > 0 ? got - sent : got));
   return sent;
 }
 
-static size_t splice_from_socket(ac__descriptor_t *to, ac_stream_t *from, size_t most) {
+static ssize_t splice_from_socket(ac__descriptor_t *to, ac_stream_t *from, size_t most) {
   static const ac__io_type_t type = {.stop = stop};
   const ac__descriptor_t *source = (void *)from->data;
   conduit_t *conduit = NULL;
-  if (!source->may_be_readable || source->read_error || !never_blocks(source) ||
+  if (source->input == AC__DRAINED || source->read_error || !never_blocks(source) ||
       ac__use_service(ac__loop_of_stream(from), &type, sizeof *conduit, open_conduit, &conduit) !=
           0) {
     return 0;
   }
-  size_t sent = open_pipe(conduit) ? splice_through(conduit, to, from, most) : 0;
+  ssize_t sent = open_pipe(conduit) ? splice_through(conduit, to, from, most) : 0;
   (ac_io_unref)(conduit);
   return sent;
 }
@@ -137,7 +149,7 @@ static bool is_cached(int file, int64_t offset, size_t size) {
   return true;
 }
 
-static size_t send_file(ac__descriptor_t *to, int file, size_t most) {
+static ssize_t send_file(ac__descriptor_t *to, int file, size_t most) {
   uv_fs_t status;
   int64_t offset = lseek(file, 0, SEEK_CUR);
   if (offset < 0 || uv_fs_fstat(NULL, &status, file, NULL) != 0 ||
@@ -148,16 +160,17 @@ static size_t send_file(ac__descriptor_t *to, int file, size_t most) {
   if (!is_cached(file, offset, size)) return 0;
   sigset_t before;
   ac__block_sigpipe(&before);
-  size_t sent = note_sent(to, sendfile(to->watch.fd, file, NULL, size), size, &before);
-  if (sent < size && sent) ac__stream_of(to)->blocked = true;
+  ssize_t sent = note_sent(to, sendfile(to->watch.fd, file, NULL, size), size, &before);
+  to->output = sent > 0 && (size_t)sent < size ? AC__FULL : AC__HAS_ROOM;
   return sent;
 }
 
-size_t ac__descriptor_transfer(void *data, ac_stream_t *from, size_t most) {
+ssize_t ac__descriptor_transfer(void *data, ac_stream_t *from, size_t most) {
   ac__descriptor_t *to = data;
-  if (!never_blocks(to) || to->write_error ||
-      uv_stream_get_write_queue_size((uv_stream_t *)to->handle.uv)) {
-    return 0;
+  if (!never_blocks(to) || to->write_error || ac__queued_by_program(to)) return 0;
+  if (to->output == AC__FULL) {
+    to->output = AC__MID_MESSAGE;
+    return UV_EAGAIN;
   }
   int file = ac__file_to_send(from);
   if (file >= 0) return send_file(to, file, most);

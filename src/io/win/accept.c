@@ -1,4 +1,6 @@
 /* Accepting on Windows. libuv holds the connections that it has announced until uv_accept. */
+#include <string.h>
+
 #include "io/listener.h"
 #include "io/transport.h"
 
@@ -29,6 +31,8 @@ static bool take(void *source, ac__taker_t *taker, ac_result_t *result) {
     ac_io_unref(stream);
   } else {
     ac__stream_connected(stream);
+    struct sockaddr_storage peer;
+    if (ac_io_peer_address(stream, &peer) == 0) memcpy(&stream->peer, &peer, sizeof stream->peer);
   }
   *result = error ? ac_error(error) : ac_ok_ptr(stream, ac_io_unref);
   return true;

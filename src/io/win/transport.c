@@ -5,10 +5,10 @@
 enum { PIECE = 64 * 1024, CONSOLE_LINE = 8 * 1024 };
 
 typedef struct {
-  ac__box_t *arrived;   /* what has been read */
-  ac__box_t *unwritten; /* libuv's, while `write` is in flight */
+  ac__buffer_t *arrived;   /* what has been read */
+  ac__buffer_t *unwritten; /* libuv's, while `write` is in flight */
   int read_error, write_error;
-  bool is_reading, has_ended, is_closing;
+  bool is_reading;
   bool reports_loss; /* of `unwritten`, at the close */
   uv_write_t write;
   ac__handle_t handle;
@@ -42,22 +42,22 @@ static char console_line[CONSOLE_LINE];
 static void on_alloc(uv_handle_t *uv, size_t suggested, uv_buf_t *buffer) {
   (void)suggested;
   pipe_t *self = ac__find_wrapped(uv)->owner;
-  *buffer = uv->type == UV_TTY ? ac__buffer(console_line, CONSOLE_LINE)
-                               : ac__box_room(loop_of(self), &self->arrived, PIECE, PIECE);
+  *buffer = uv->type == UV_TTY ? ac__uv_buf(console_line, CONSOLE_LINE)
+                               : ac__make_room(loop_of(self), &self->arrived, PIECE, PIECE);
 }
 
 static bool has_room(const pipe_t *self) {
-  return ac__box_size(self->arrived) < PIECE;
+  return ac__size(self->arrived) < PIECE;
 }
 
 static void on_read(uv_stream_t *uv, ssize_t size, const uv_buf_t *buffer) {
   pipe_t *self = ac__find_wrapped(uv)->owner;
   if (size > 0 && uv->type == UV_TTY) {
-    size = ac__box_gather(loop_of(self), &self->arrived, buffer, 1, (size_t)size);
+    size = ac__gather_bytes(loop_of(self), &self->arrived, buffer, 1, (size_t)size);
   } else if (size > 0) {
     self->arrived->bytes.size += (size_t)size;
   }
-  ac__box_consume(&self->arrived, 0);
+  ac__consume_bytes(&self->arrived, 0);
   if (size < 0) self->read_error = size == UV_ENOBUFS ? UV_ENOMEM : (int)size;
   /* The console's next line may be meant for another reader. */
   if (size < 0 || !has_room(self) || (size && uv->type == UV_TTY)) stop_reading(self);
@@ -73,7 +73,7 @@ static void read_ahead(pipe_t *self) {
 
 static ssize_t read_some(void *data, void *buffer, size_t size) {
   pipe_t *self = data;
-  size_t got = self->arrived ? ac__box_take(&self->arrived, buffer, size) : 0;
+  size_t got = self->arrived ? ac__take_bytes(&self->arrived, buffer, size) : 0;
   if (!got || uv_of(self)->type != UV_TTY) read_ahead(self);
   if (got || self->read_error == UV_EOF) return (ssize_t)got;
   return self->read_error ? self->read_error : UV_EAGAIN;
@@ -90,13 +90,12 @@ static void watch_for(void *data, int events) {
 /* ---- Closing ---- */
 
 static void on_closed(void *data) {
-  ac__box_clear(&((pipe_t *)data)->arrived);
+  ac__clear_bytes(&((pipe_t *)data)->arrived);
   ac_transport_closed(data);
 }
 
 static void close_pipe(void *data, bool is_whole) {
   pipe_t *self = data;
-  self->is_closing = true;
   stop_reading(self);
   uv_os_fd_t file = NULL;
   bool is_open = uv_fileno(self->handle.uv, &file) == 0;
@@ -129,10 +128,10 @@ static int as_write_error(int error) {
 
 static void on_written(uv_write_t *write, int status) {
   pipe_t *self = AC__CONTAINER(write, pipe_t, write);
-  ac__box_clear(&self->unwritten);
+  ac__clear_bytes(&self->unwritten);
   self->write_error = as_write_error(status);
   if (self->reports_loss) ac__stream_of(self)->io.close_error = self->write_error;
-  if (!self->is_closing) {
+  if (ac__has_transport(ac__stream_of(self))) {
     ac_transport_ready(self, UV_WRITABLE);
   } else if (ac__is_borrowed(&self->handle)) {
     on_closed(self);
@@ -151,11 +150,11 @@ static ssize_t write_some(void *data, const uv_buf_t *buffers, size_t count, uns
   if (taken) return taken;
   taken = uv_try_write(uv_of(self), buffers, (unsigned)count);
   if (taken != UV_EAGAIN) return taken;
-  taken = ac__box_gather(loop_of(self), &self->unwritten, buffers, count, PIECE);
+  taken = ac__gather_bytes(loop_of(self), &self->unwritten, buffers, count, PIECE);
   if (taken < 0) return taken;
-  uv_buf_t copy = ac__buffer(self->unwritten->bytes.data, (size_t)taken);
+  uv_buf_t copy = ac__uv_buf(self->unwritten->bytes.data, (size_t)taken);
   int error = uv_write(&self->write, uv_of(self), &copy, 1, on_written);
-  if (error) ac__box_clear(&self->unwritten);
+  if (error) ac__clear_bytes(&self->unwritten);
   return error ? as_write_error(error) : taken;
 }
 
@@ -167,22 +166,21 @@ static void on_shutdown(uv_shutdown_t *shutdown, int status) {
 /* It is not waited for: on a pipe, libuv is done only once the peer has read everything. */
 static int end(void *data) {
   pipe_t *self = data;
-  if (self->has_ended || uv_of(self)->type == UV_TTY) return 0;
+  if (uv_of(self)->type == UV_TTY) return 0;
   /* A pipe has no half to close. libuv would close all of it after 50 ms, and lose a
    * later reply. */
   if (uv_of(self)->type == UV_NAMED_PIPE && uv_is_readable(uv_of(self))) return UV_ENOTSUP;
   uv_shutdown_t *shutdown = ac_alloc(loop_of(self), sizeof *shutdown);
   int error = shutdown ? uv_shutdown(shutdown, uv_of(self), on_shutdown) : UV_ENOMEM;
   if (error) ac_free(shutdown);
-  self->has_ended = !error;
   return error;
 }
 
 /* A byte that comes after the close brings a reset, and on Windows that discards even what the peer
  * has received and not yet read. So only the peer's own end shows that it has everything. */
-static size_t undelivered(void *data, bool is_whole) {
-  return is_whole && !ac__stream_of(data)->keeps_input && !((pipe_t *)data)->read_error &&
-         end(data) == 0;
+static size_t undelivered(void *data) {
+  const ac_stream_t *stream = ac__stream_of(data);
+  return stream->owns_socket && stream->writing == AC__WRITE_ENDED && !((pipe_t *)data)->read_error;
 }
 
 /* ---- Making one ---- */
@@ -202,7 +200,7 @@ static pipe_t *allocate(ac_loop_t *loop) {
 static ac_stream_t *finish(pipe_t *self) {
   ac_stream_t *stream = ac__stream_of(self);
   stream->io.handle = &self->handle;
-  stream->keeps_input = self->handle.uv->type != UV_TCP || ac__is_borrowed(&self->handle);
+  stream->owns_socket = self->handle.uv->type == UV_TCP && !ac__is_borrowed(&self->handle);
   ac__list_handle(&self->handle);
   uv_unref(self->handle.uv);
   return stream;
