@@ -67,7 +67,12 @@ if(NOT CPYTHON)
 endif()
 check(asyncio ${CPYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/asyncio/compare.py $<TARGET_FILE:interpret> 5000)
 
-foreach(name command_lines proxy tls soak gateway fanout fetch)
+add_custom_command(OUTPUT readme_server.c DEPENDS ../README.md samples.py
+  COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/samples.py
+          ${PROJECT_SOURCE_DIR}/README.md ${CMAKE_CURRENT_BINARY_DIR}/readme_server.c)
+add_executable(readme_server readme_server.c)
+
+foreach(name command_lines proxy tls soak crowd gateway fanout fetch)
   check(example_${name} ${CMAKE_COMMAND} -E env BUILD=${PROJECT_BINARY_DIR}
         ${Python3_EXECUTABLE} -B -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR}/examples
         -p test_${name}.py)

@@ -1,6 +1,7 @@
 """samples.py PAGE OUTPUT: writes the C samples of a page that are not programs, as one file.
 
-Of a server, it writes the part before `main`.
+Of a server, it writes the part before `main`. If OUTPUT ends in .c, it writes the whole server
+instead, which then takes its port from the variable PORT.
 """
 import re
 import sys
@@ -29,7 +30,14 @@ def handlers_of(text):
                    if is_server(source))
 
 
+def server_of(text):
+    source = next(source for _, source in BLOCK.findall(text) if is_server(source))
+    return PRELUDE + source.replace(", 7000,", ', atoi(getenv("PORT")),')
+
+
 if __name__ == "__main__":
     page, output = map(Path, sys.argv[1:])
+    text = page.read_text()
     output.parent.mkdir(exist_ok=True)
-    output.write_text(fragments_of(page.read_text()) + handlers_of(page.read_text()))
+    output.write_text(server_of(text) if output.suffix == ".c"
+                      else fragments_of(text) + handlers_of(text))

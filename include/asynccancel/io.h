@@ -31,7 +31,7 @@ AC_API void ac_io_unref(void *object);
  * For a stream, it waits until the kernel has what was put, and fails if some of that is lost. The
  * rest of the close lingers in the background: see stream.h.
  *
- * On cancel: the close goes on, and only the wait for a stream's outbox stops. If the task never
+ * On cancel: the close goes on, and only the wait for a stream's puts stops. If the task never
  * begins, it only releases the handle.
  */
 AC_API AC_MUST_USE ac_task_t *ac_io_close(void *object);

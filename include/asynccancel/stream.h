@@ -247,8 +247,8 @@ AC_API int ac_allow_sendfile(ac_stream_t *file);
  * Copies both ways, and passes on each end. `num` is how many bytes went, in all. When one
  * direction breaks, what the other side had sent is still passed on, and then it fails.
  *
- * A direction that fails or is cancelled, by any deadline too, is a copy that stopped early. So its
- * close is not clean, and the peer cannot take a part for the whole.
+ * A direction that fails, that any deadline stops, or that is cancelled once it has carried bytes,
+ * is a copy that stopped early. So its close is not clean, and a part cannot pass for the whole.
  */
 AC_API AC_MUST_USE ac_task_t *ac_relay(ac_stream_t *a, ac_stream_t *b);
 

@@ -2,8 +2,8 @@
  * @file
  * Making a stream of anything that moves bytes: a device, a codec, a fake for tests.
  *
- * A *transport* only moves what it can move now, and says when it can move more. Framing, the
- * outbox, cancels, idle deadlines and lingering are the stream's.
+ * A *transport* only moves what it can move now, and says when it can move more. Framing,
+ * buffering, cancels, idle deadlines and lingering are the stream's.
  */
 #ifndef ASYNCCANCEL_TRANSPORT_H
 #define ASYNCCANCEL_TRANSPORT_H

@@ -48,7 +48,13 @@ static void take(ac_task_t *promise, void *data) {
   conclude(promise, copy);
 }
 
-static void cancel(ac_task_t *promise, void *copy) {
+static void cancel(ac_task_t *promise, void *data) {
+  copy_t *copy = data;
+  /* A direction of a relay that has carried nothing is not cut, unless a deadline gave up on it. */
+  bool is_benign = !copy->error && ac_cancel_reason(promise) != AC_REASON_DEADLINE;
+  for (ac__writer_t *way = copy->ways; is_benign && way < copy->ways + copy->count; way++) {
+    if (way->passes_end && !way->sent && !way->from->input) way->segment.kind = AC__FLUSH;
+  }
   stop_all(copy, UV_ECANCELED);
   conclude(promise, copy);
 }

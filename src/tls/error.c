@@ -11,9 +11,10 @@ enum { CERTIFICATE_ERRORS = 1024, FIRST_CAUSE = AC_TLS_CERTIFICATE_ERROR(CERTIFI
 static const char *const causes[AC__TLS_CAUSES] = {
     [AC__HOST_NOT_ASCII] = "the host name is not ASCII: pass its Punycode form (xn--)",
     [AC__KEY_HAS_PASSWORD] = "the private key is encrypted with a password",
-    [AC__KEY_MISMATCH] = "the private key does not belong to the certificate",
+    [AC__KEY_MISMATCH] = "key mismatch: the private key does not belong to the certificate",
     [AC__KEY_NOT_PEM] = "the key file has no private key in PEM form (is it DER?)",
-    [AC__CERTIFICATE_NOT_PEM] = "the certificate file has no certificate in PEM form (is it DER?)"};
+    [AC__CERTIFICATE_NOT_PEM] =
+        "the certificate file has no certificate in PEM form (no start line)"};
 
 static const char *describe(int error) {
   static _Thread_local char text[AC_TEXT_SIZE];

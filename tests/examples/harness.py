@@ -140,9 +140,11 @@ class Case(unittest.TestCase):
         temporary = "".join(f"{kind}_temp_path {folder};"
                             for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
         (folder / f"{port}.conf").write_text(f"""
-            daemon off; master_process off; pid {folder}/{port}.pid; events {{}}
+            daemon off; master_process off; pid {folder}/{port}.pid;
+            events {{ worker_connections 12000; }}
             http {{ access_log off; {temporary}
-                    server {{ listen {LOOPBACK}:{port}; root {folder}; {locations} }} }}""")
+                    server {{ listen {LOOPBACK}:{port} backlog=4096; root {folder};
+                              {locations} }} }}""")
         program = shutil.which("nginx") or "/usr/sbin/nginx"
         process = self.start([program, "-e", os.devnull, "-c", folder / f"{port}.conf"])
         wait_until(lambda: is_listening(port), "nginx listens")

@@ -113,7 +113,8 @@ class Proxy(Case):
             time.sleep(0.1)
             quiet_from = time.monotonic()
             self.assert_passes(server, client)
-        self.assertEqual((client.recv(1), server.recv(1)), (b"", b""))
+        for end in client, server:
+            self.assertRaises(ConnectionResetError, end.recv, 1)
         self.assertGreaterEqual(time.monotonic() - quiet_from, 1)
 
     def test_an_upstream_that_refuses_or_never_answers(self):

@@ -60,7 +60,9 @@ static void act_as_peer(void) {
 }
 
 void turn(void) {
-  REQUIRE(uv_hrtime() - began < PATIENCE_S * UINT64_C(1000000000));
+  bool is_stuck = uv_hrtime() - began > PATIENCE_S * UINT64_C(1000000000);
+  if (is_stuck) ac_dump(loop, stderr);
+  REQUIRE(!is_stuck);
   turns++;
   ac_advance_ms(loop, 1);
   stir_transports();
@@ -184,8 +186,8 @@ static bool close_stack(ac_stream_t *stream) {
   if (scene.closing == BY_ABORT) {
     ac_abort(close = ac_spawn(ac_finally(ac_yield(loop), close_step, ac_io_ref(stream))));
   }
-  if (!close) ac_io_stop(stream);
   bool failed = close && wait_for(close).status == AC_ERROR;
+  ac_io_stop(stream); /* a close that had no memory has only released its handle */
   for (unsigned left = 1 + draw(4); left; left--) turn();
   while (ac_io_count(loop)) {
     if (scene.closing == AT_THE_LIMIT) ac_hurry_lingering(loop, 0);

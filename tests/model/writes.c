@@ -172,7 +172,8 @@ static void add(expected_t *expected, const message_t *message) {
   if (succeeded) return;
   expected->is_partial = !is_copy(message) && message->sent && message->sent < message->size;
   expected->had_failed_copy |= is_copy(message);
-  bool has_begun = message->sent || message->outcome.status != AC_ERROR;
+  bool has_begun = message->sent ||
+                   message->outcome.status == (message->kind == RELAY ? AC_TIMEOUT : AC_CANCELLED);
   expected->is_interrupted |= is_copy(message) && has_begun && !is_followed(message) &&
                               (message->sent < message->size || message->last) &&
                               (message->sent || !expected->may_have_ended);

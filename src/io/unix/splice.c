@@ -101,7 +101,8 @@ static void move_to_input(conduit_t *conduit, ac_stream_t *from, size_t size) {
     return;
   }
   ac__clear_bytes(&from->input);
-  ((ac__descriptor_t *)(void *)from->data)->read_error = UV_ENOBUFS; /* UV_ENOMEM is not final */
+  ac__descriptor_t *source = (void *)from->data;
+  source->read_error = UV_ENOBUFS; /* since UV_ENOMEM would let a later read go on */
   close_pipe(conduit);
 }
 

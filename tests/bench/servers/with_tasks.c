@@ -24,6 +24,7 @@ static ac_task_t *reply_to(ac_stream_t *stream) {
 static ac_task_t *send_file(const ac_client_t *client) {
   ac_stream_t *file = NULL;
   CHECK(ac_stream_open(client->loop, open(settings.path, O_RDONLY), &file) == 0);
+  CHECK(is_plain || ac_allow_sendfile(file) == 0);
   return ac_defer(ac_wait_for_idle_ms(ac_copy(file, client->stream, AC_TO_END), DEADLINE_MS),
                   ac_io_unref, file);
 }
