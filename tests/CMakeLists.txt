@@ -81,6 +81,12 @@ endforeach()
 string(JOIN " " libuv_flags ${asynccancel_libuv_CFLAGS} ${asynccancel_libuv_LDFLAGS})
 check(samples ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/check_samples.py
       ${CMAKE_C_COMPILER} $<TARGET_FILE:asynccancel> "${CMAKE_C_FLAGS} ${libuv_flags}")
+add_custom_command(OUTPUT ${PROJECT_BINARY_DIR}/samples/cpp.inc DEPENDS ../docs/cpp.md samples.py
+  COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/samples.py
+          ${PROJECT_SOURCE_DIR}/docs/cpp.md ${PROJECT_BINARY_DIR}/samples/cpp.inc)
+add_custom_target(cpp_samples ALL DEPENDS ${PROJECT_BINARY_DIR}/samples/cpp.inc)
+check(cpp ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/cpp/run.py $<TARGET_FILE:asynccancel>
+      "${CMAKE_C_FLAGS} ${libuv_flags}")
 check(refusals ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/check_refusals.py
       ${CMAKE_C_COMPILER} "${libuv_flags}")
 

@@ -20,9 +20,9 @@ def is_server(source):
     return is_program(source) and "ac_serve(" in source
 
 
-def fragments_of(text):
+def fragments_of(text, wanted="c"):
     return PRELUDE + "".join(source for language, source in BLOCK.findall(text)
-                             if language == "c" and not is_program(source))
+                             if language == wanted and not is_program(source))
 
 
 def handlers_of(text):
@@ -40,4 +40,4 @@ if __name__ == "__main__":
     text = page.read_text()
     output.parent.mkdir(exist_ok=True)
     output.write_text(server_of(text) if output.suffix == ".c"
-                      else fragments_of(text) + handlers_of(text))
+                      else fragments_of(text, "cpp" if page.stem == "cpp" else "c") + handlers_of(text))

@@ -52,8 +52,10 @@
 
 #ifdef __GNUC__
 #define AC_MUST_USE __attribute__((warn_unused_result))
+#define AC_MAY_BE_UNUSED __attribute__((unused))
 #else
 #define AC_MUST_USE
+#define AC_MAY_BE_UNUSED
 #endif
 
 #ifdef __cplusplus

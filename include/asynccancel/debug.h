@@ -55,8 +55,10 @@ typedef struct {
  * its first wait, its second, and so on, until a run has no further wait.
  *
  * It tries cancels only, not failures or aborts. A run fails if the task hangs, swallows the
- * cancel, or leaks a task, token, I/O object, libuv handle or ac_alloc() memory. The loop of a run
- * that hung or leaked may be left unfreed.
+ * cancel, or has a cleanup that fails after the cancel. It also fails on a report of a misuse, a
+ * deadlock or a stuck shutdown; if it leaves more spawned tasks running, 10 ms after its end, than
+ * the uncancelled run does; and if it leaks a task, token, I/O object, libuv handle or ac_alloc()
+ * memory. The loop of a run that hung or leaked may be left unfreed.
  *
  * @param make     Makes the task for one run, which is consumed.
  * @param data     Passed to `make` and `options->leaked`.

@@ -58,6 +58,20 @@ AC_API AC_MUST_USE ac_task_t *ac_race(ac_loop_t *loop, ac_task_t *const *tasks, 
 AC_API AC_MUST_USE ac_task_t *ac_any(ac_loop_t *loop, ac_task_t *const *tasks, size_t count,
                                      int64_t stagger_ms);
 
+/**
+ * Runs `task` until `event` happens, and tells which it was. Both are consumed.
+ *
+ * If `task` ends first, the new task ends the same way. If `event` succeeds first, `task` is
+ * cancelled, and the new task fails with `error` once that has ended. A result that `task` still
+ * produces is passed on instead, and so is a failure of `event`. For example,
+ * `ac_until(work, ac_hung_up(client), UV_ECONNABORTED)`.
+ *
+ * @param task   The work.
+ * @param event  What stops it. Its value is dropped.
+ * @param error  A libuv code or one of the program's own: neither 0 nor UV_ECANCELED.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_until(ac_task_t *task, ac_task_t *event, int error);
+
 AC_END_DECLS
 
 /** @cond */

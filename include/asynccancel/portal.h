@@ -33,7 +33,8 @@ AC_API void ac_portal_release(ac_portal_t *portal);
  * malloc is. One that belongs to the other loop, such as a stream or memory from ac_alloc(), is
  * dropped there instead: that is reported, and the task fails with UV_EINVAL.
  *
- * On cancel: the request or the abort crosses over, and it ends after the cleanups there. If the
+ * On cancel: a call that the other loop has not taken up yet is withdrawn at once. Otherwise the
+ * request or the abort crosses over, and it ends after the cleanups there. If the
  * request is absorbed there, the result is delivered, and it stays pending here.
  *
  * @param loop    The caller's loop.

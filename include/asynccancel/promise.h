@@ -77,6 +77,15 @@ AC_INLINE void ac_settle(ac_task_t *promise, ac_result_t result) {
 AC_API void ac_offer(ac_task_t *promise, void (*take)(ac_task_t *promise, void *data));
 
 /**
+ * Calls the `cancel` of a begun promise now, if it has been cancelled and has yet to be told. A
+ * cancel reaches a promise in a later turn, so a source calls this before it gives an item to a
+ * waiter.
+ *
+ * @return Whether it called `cancel`.
+ */
+AC_API bool ac_deliver_cancel(ac_task_t *promise);
+
+/**
  * Ends a begun promise AC_CANCELLED now, for work that cannot be stopped and touches none of the
  * awaiter's memory. The promise and its data live until ac_settle(), whose value is dropped.
  */

@@ -1,6 +1,6 @@
 /**
  * @file
- * Events, conditions, semaphores and channels, between the tasks of one loop.
+ * Futures, events, conditions, semaphores and channels, between the tasks of one loop.
  *
  * Waiters are served in the order they began. On cancel: a waiter takes no permit or item, and
  * strands no other waiter; one that had been served already delivers what it got.
@@ -17,6 +17,23 @@
 #include "result.h"
 
 AC_BEGIN_DECLS
+
+/**
+ * A task that ends with what another gives to ac_fulfill(), like asyncio's Future. The giver holds
+ * an ac_ref(), and releases it afterwards. For several waiters, spawn it and use ac_watch().
+ *
+ * On cancel: it ends AC_CANCELLED, and a later ac_fulfill() returns false.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_future(ac_loop_t *loop);
+
+/**
+ * Gives a future its result, before it is awaited or after.
+ *
+ * @param future  Borrowed.
+ * @param result  Consumed. It is dropped if the future has been cancelled, or has a result already.
+ * @return Whether the future took it.
+ */
+AC_API bool ac_fulfill(ac_task_t *future, ac_result_t result);
 
 /** A flag that tasks can wait for. */
 typedef struct ac_event ac_event_t;

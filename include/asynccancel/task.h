@@ -120,10 +120,11 @@ AC_API bool ac_ended(const ac_task_t *task);
  * How `task`, which is borrowed, ended. An error that is seen here, in a gather's slot too, is not
  * reported.
  *
- * An owned value is lent for as long as the caller holds the task. If the task has an awaiter,
- * the value is the awaiter's, and `ptr` is NULL here.
+ * An owned value is lent: it lasts until the task is released, awaited or watched, unless you move
+ * it first. If the task has an awaiter, the value is the awaiter's, and `ptr` is NULL here.
  *
- * @return Its outcome, or the error UV_EAGAIN if it has not ended.
+ * @return Its outcome; the error UV_EAGAIN if it has not ended; or UV_ENOMEM if there is no memory
+ *         for the loan, and the task then keeps its value.
  */
 AC_API ac_result_t ac_outcome(ac_task_t *task);
 
@@ -147,6 +148,18 @@ AC_API ac_task_t *ac_current(ac_loop_t *loop);
  * borrowed, has ended, because what holds them awaits it. A lock uses it to refuse its own holder.
  */
 AC_API size_t ac_times_held(const ac_task_t *task, const void *ptr, ac_cleanup_cb drop);
+
+/**
+ * Drops a value with this pointer and drop, if a coroutine that awaits `task` has jumped back over
+ * it and keeps it only as `co->result`. A lock uses it, so that a loop can take it again.
+ */
+AC_API void ac_drop_jumped_over(const ac_task_t *task, void *ptr, ac_cleanup_cb drop);
+
+/**
+ * For a value's drop, in debug mode: if a coroutine drops the value because it has jumped back, the
+ * line of the await that gave it. Otherwise 0. A stream uses it to explain a later use.
+ */
+AC_API int ac_dropping_line(const ac_loop_t *loop);
 
 /** The loop of `task`. Both are borrowed. */
 AC_API ac_loop_t *ac_task_loop(const ac_task_t *task);

@@ -41,10 +41,14 @@ AC_API bool ac_work_cancelled(const ac_work_t *work);
 
 /**
  * Opens a file, as uv_fs_open() does. `num` is the descriptor, and it is owned: it is closed
- * when the value is dropped. To close it yourself, with ac_fs_close() or by ac_stream_open(), first
- * keep it with `ac_move(result).num`.
+ * when the value is dropped. To close it yourself with ac_fs_close(), first keep it with
+ * `ac_move(result).num`.
  */
 AC_API AC_MUST_USE ac_task_t *ac_fs_open(ac_loop_t *loop, const char *path, int flags, int mode);
+
+/** Opens a file as ac_fs_open() does. The value is an owned ac_stream_t on it. */
+AC_API AC_MUST_USE ac_task_t *ac_fs_open_stream(ac_loop_t *loop, const char *path, int flags,
+                                                int mode);
 
 /** Reads at `offset`, or with -1 at the file's position. `num` is how many bytes: 0 at the end.
  * On Linux, up to 256 KiB that are cached are read at once, with no thread. */

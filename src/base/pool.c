@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "index.h"
+
 enum {
   SLAB_BYTES = 64 * 1024,
   HEADER_BYTES = 64,
@@ -68,6 +70,7 @@ static ac__block_t *block_at(const ac__slab_t *slab, size_t offset) {
 static void enlist_slab(ac__pool_t *pool, ac__slab_t *slab, size_t first) {
   *slab = (ac__slab_t){.pool = pool, .first = (uint32_t)first, .carved = (uint32_t)first};
   ac__ring_append(&pool->slabs, &slab->link);
+  if (AC__UNLIKELY(pool->index)) ac__index_slab(pool, slab);
 }
 
 static ac__block_t *carve(ac__slab_t *slab, size_t size_class) {
@@ -183,6 +186,7 @@ static void keep_spare(ac__pool_t *pool, ac__slab_t *slab) {
 
 static void retire_slab(ac__pool_t *pool, ac__slab_t *slab, bool lone) {
   ac__ring_remove(&slab->link);
+  if (AC__UNLIKELY(pool->index)) ac__unindex_slab(pool, slab);
   if (lone) pool->lone_bytes -= slab->carved;
   if (!lone) {
     if (slab->open.next) ac__ring_remove(&slab->open);
@@ -221,6 +225,7 @@ static void empty_caches(ac__pool_t *pool) {
 
 static void free_if_unused(ac__pool_t *pool) {
   if (!pool->closed || !ac__ring_empty(&pool->slabs)) return;
+  if (pool->at_end) pool->at_end(pool);
   pool->deallocate(pool->reserve, pool->data);
   pool->deallocate(pool, pool->data);
 }
@@ -242,13 +247,6 @@ static size_t size_of(const ac__block_t *block) {
 
 bool ac__block_contains(const ac__block_t *block, const void *pointer) {
   return (uintptr_t)pointer - (uintptr_t)block < size_of(block);
-}
-
-bool ac__pool_contains(const ac__pool_t *pool, const void *pointer) {
-  for (const ac__ring_t *link = pool->slabs.next; link != &pool->slabs; link = link->next) {
-    if ((uintptr_t)pointer - (uintptr_t)slab_at(link) <= slab_at(link)->carved) return true;
-  }
-  return false;
 }
 
 size_t ac__pool_bytes(const ac__pool_t *pool) {
@@ -279,6 +277,7 @@ void ac__pool_close(ac__pool_t *pool) {
   free_delayed(pool, 0);
   pool->delays = false;
   pool->closed = true;
+  ac__drop_index(pool);
   empty_caches(pool);
   release_spares(pool, 0);
   free_if_unused(pool);

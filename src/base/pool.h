@@ -23,7 +23,7 @@ typedef struct ac__free_block {
   struct ac__free_block *next;
 } ac__free_block_t;
 
-typedef struct {
+typedef struct ac__pool {
   ac__free_block_t *caches[AC__SIZE_CLASSES]; /* the last freed first, since those are warm */
   ac__ring_t open_slabs[AC__SIZE_CLASSES];    /* those with a block to give */
   ac__ring_t slabs;                           /* all that have a block out */
@@ -38,6 +38,8 @@ typedef struct {
   void *(*allocate)(size_t size, void *data);
   void (*deallocate)(void *memory, void *data);
   void *data;
+  void (*at_end)(struct ac__pool *pool); /* if set, called just before it is freed */
+  struct ac__slab_index *index;          /* see index.c */
 } ac__pool_t;
 
 typedef struct {
@@ -72,9 +74,6 @@ void ac__pool_free_later(ac__block_t *block);
 
 /* Whether `pointer` points into `block`. */
 bool ac__block_contains(const ac__block_t *block, const void *pointer);
-
-/* The same for any slab of `pool`, each of which it looks at. */
-bool ac__pool_contains(const ac__pool_t *pool, const void *pointer);
 
 size_t ac__pool_bytes(const ac__pool_t *pool);
 

@@ -26,7 +26,6 @@ static void finish_closing(ac_loop_t *loop) {
   if (loop->closing.closed) loop->closing.closed(loop->closing.data);
   ac_unref(loop->no_memory);
   ac__free_locals(loop);
-  ac__close_ledger(loop);
   ac__pool_close(&loop->pool);
 }
 

@@ -9,11 +9,8 @@
 
 #include "share.h"
 
-/* Returns 0 or UV_EMFILE. */
+/* Returns 0 or UV_EMFILE. It stays open for as long as anything of the loop is held. */
 int ac__open_ledger(ac_loop_t *loop);
-
-/* It stays open for the slots of gathers that are still held. */
-void ac__close_ledger(ac_loop_t *loop);
 
 static inline ac__loan_t *ac__loan_at(const ac_loop_t *loop, ac__loans_t index) {
   return &loop->ledger.at[index];
@@ -25,12 +22,17 @@ bool ac__lend(ac_loop_t *loop, ac__loans_t *loans, ac_result_t *result);
 /* Ends the newest of `*loans`, and drops its value unless that was moved. */
 void ac__end_loan(ac_loop_t *loop, ac__loans_t *loans);
 
-/* Ends the newest of `*loans`, whose lender has claimed the result that it showed. */
-void ac__forget_loan(ac_loop_t *loop, ac__loans_t *loans);
+bool ac__is_newer(const ac_loop_t *loop, ac__loans_t a, ac__loans_t b);
 
-/* `*shown` is where the program was given the newest of `loans`. If it has taken the value from
- * there by clearing `drop` itself, the value is its own from now on. */
-void ac__notice_move_by_hand(ac_loop_t *loop, ac__loans_t loans, const ac_result_t *shown);
+/* The loan that `*result` has a ticket for, or 0. */
+ac__loans_t ac__loan_of(const ac_loop_t *loop, const ac_result_t *result);
+
+void ac__recall_loan(ac_loop_t *loop, ac_result_t *result);
+
+/* For the result of a task that has ended, which ac_outcome() may have lent: ends that loan. */
+static inline void ac__recall(ac_loop_t *loop, ac_result_t *result) {
+  if (AC__UNLIKELY(result->drop && result->loan & 1)) ac__recall_loan(loop, result);
+}
 
 /* What ac__claim() found. */
 typedef struct {

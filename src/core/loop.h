@@ -27,25 +27,41 @@ typedef struct {
   uv_prepare_t jumper; /* does so instead under virtual time */
 } ac__clock_t;
 
+/* A variable of a coroutine that holds a value. */
+typedef struct {
+  void *address;
+  ac__loans_t *owner; /* the list that the loan is in, which is doubly linked */
+  ac__loans_t prev;
+  ac__loans_t next_in_bucket;
+} ac__variable_t;
+
 typedef struct {
   void *ptr;
-  ac_cleanup_cb drop;          /* NULL once the value has been moved */
-  uint64_t share;              /* the `loan` that the result had before it was lent */
-  struct ac__share *shared_by; /* set if it is in a slot of a gather that watchers share */
-  uint32_t serial;             /* tells it from earlier loans in this place; 0 if it is free */
+  ac_cleanup_cb drop; /* NULL once the value has been moved */
+  uint64_t share;     /* the `loan` that the result had before it was lent */
+  uint32_t serial;    /* tells it from earlier loans in this place; 0 if it is free */
   ac__loans_t next;
-  int line; /* of the coroutine's await that gave it */
+  ac__loans_t bucket; /* no part of this loan: the entries also form the table of variables */
+  int variable_type;  /* 0 unless a variable holds it: see AC_CO_TYPE */
+  union {
+    struct {
+      struct ac__share *shared_by; /* set if it is in a slot of a gather that watchers share */
+      int line;                    /* of the coroutine's await that gave it */
+      bool is_jumped_over;         /* so only `co->result` still keeps it */
+    };
+    ac__variable_t variable;
+  };
 } ac__loan_t;
 
 enum { AC__FIRST_LOANS = 64 };
 
 typedef struct {
   ac__loan_t *at; /* the first is never used */
-  uint32_t size, used, most_used, open;
+  uint32_t size, used, open;
   ac__loans_t free;
   uint32_t serial;
-  uint32_t number; /* among the ledgers of the process; 0 once it has closed */
-  bool saw_move_by_hand, closing;
+  uint32_t number;   /* among the ledgers of the process */
+  int dropping_line; /* see ac_dropping_line() */
   ac__loan_t first[AC__FIRST_LOANS];
 } ac__ledger_t;
 
@@ -88,6 +104,7 @@ struct ac_loop {
   uint64_t hurry_at;     /* turns are short once `ended` gets here, since timers are waiting */
   bool awake;            /* a batch is running, or is sure to */
   bool in_batch;
+  bool busy_has_waited; /* for a turn of `ready`, since its own last one */
 
   ac_task_t *current;
   unsigned running_flags; /* of the task that the trampoline is at, which may be freed by now */
@@ -115,6 +132,7 @@ struct ac_loop {
   ac__reports_t reports;                        /* report.c */
   ac__tokens_t tokens;                          /* token/ */
   struct ac__local *locals;                     /* memory.c */
+  uint64_t failed_cleanups;                     /* flow/cleanup.c */
   uint64_t random;                              /* flow/retry.c */
   void (*on_wait)(ac_task_t *leaf, void *data); /* debug/sweep.c */
   void *on_wait_data;

@@ -44,6 +44,8 @@ enum {
 
   AC__PHASE = 1 << 18, /* the first of six flags, its phase, that each kind defines for itself */
   AC__PHASES = 63 * AC__PHASE,
+  AC__GAVE_UP =
+      AC__PHASE,        /* of a kind that `awaits_in_turn`: it skips the children that are left */
   AC__REASON_SHIFT = 24 /* the top byte is an ac_reason_t */
 };
 
@@ -67,8 +69,8 @@ typedef struct {
   bool is_fan;
   /* Of those, one that has yet to start is as good as what a step will return. */
   bool awaits_in_turn;
-  /* It has `loans`. */
-  bool lends;
+  /* It has `loans`, and `variables` too. */
+  bool lends, has_variables;
   /* It only joins a task to what started it, so dumps leave it out. */
   bool is_plumbing;
   /* See flow/landmark.h. A kind has a spare word if it is neither queued nor armed while it waits.
@@ -128,7 +130,10 @@ struct ac_task {
       union {
         struct {
           ac__loans_t loans;
-          uint32_t tally; /* for a kind's checks in debug mode */
+          union {
+            uint32_t tally;        /* for a kind's checks in debug mode */
+            ac__loans_t variables; /* a coroutine's: see variable.h */
+          };
         };
         int64_t (*quiet_ms)(void *data); /* a promise's, while it waits: see ac_on_idle() */
         uint64_t idle_ticks;             /* an idle deadline's */

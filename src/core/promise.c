@@ -16,50 +16,56 @@ static const char *describe(const ac_task_t *task) {
   return name ? name : "promise";
 }
 
-static AC__COLD ac_task_t *wake_abandoned(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
-  ac__leaf_t *leaf = &promise_of(task)->leaf;
-  if (task->flags & AC__LEFT_BEHIND) {
-    ac_result_t late = {.ptr = leaf->data, .drop = leaf->cleanup, .loan = task->result.loan};
-    ac__discard(&late);
-    ac__release_promise(task);
-    loop->closing.holds--;
-    ac_unref(task);
-    return NULL;
-  }
-  /* Only a task from the queue is sure to end at once, and the settle will need its place there. */
-  if (!(task->flags & AC__QUEUED_TO_END)) {
-    ac__set_flags(task, AC__QUEUED_TO_END);
-    ac__enqueue(loop, task);
-    return NULL;
-  }
-  /* The cleanup runs here, where a settle from inside it still finds the promise in one piece. */
-  if (task->flags & AC__DEFERS && !(task->flags & AC__SETTLED)) {
-    task->flags ^= AC__DEFERS | AC__IN_CALL;
-    leaf->cleanup(leaf->data);
-    ac__clear_flags(task, AC__IN_CALL);
-  }
-  if (task->flags & AC__SETTLED) {
-    ac__set_state(task, AC__DONE);
-    ac_result_t late = task->result;
-    if (late.status == AC_ERROR) ac__seal(task, &late);
-    ac__discard(&late);
-    ac__release_promise(task);
-  } else {
-    ac__set_flags(task, AC__LEFT_BEHIND);
-    task->refs++;
-    loop->closing.holds++;
-    loop->must_end = task;
-  }
-  return ac__end_with(task, result, ac_cancelled());
-}
-
 static bool must_be_told(const ac_task_t *task) {
-  return (task->flags & (AC__CANCEL | AC__TOLD | AC__SETTLED | AC__ABANDONED)) == AC__CANCEL &&
+  return task->flags & AC__CANCEL && ac__promise_state(task) < AC__TOLD &&
          promise_of(task)->type->cancel;
 }
 
 static bool has_offer(const ac_task_t *task) {
-  return (task->flags & (AC__OFFERED | AC__SETTLED | AC__ABANDONED)) == AC__OFFERED;
+  return ac__promise_state(task) == AC__OFFERED || ac__promise_state(task) == AC__TOLD_OFFERED;
+}
+
+/* For an open promise. */
+static void set_offer(ac_task_t *task, bool has_one) {
+  bool was_told = ac__promise_state(task) >= AC__TOLD;
+  ac__set_promise_state(task, has_one ? (was_told ? AC__TOLD_OFFERED : AC__OFFERED)
+                                      : (was_told ? AC__TOLD : AC__WAITING));
+}
+
+static AC__NOINLINE void tell(ac_task_t *task) {
+  unsigned was_in_call = task->flags & AC__IN_CALL;
+  ac__set_promise_state(task, AC__TOLD);
+  ac__call_promise(task, promise_of(task)->type->cancel);
+  ac__set_flags(task, was_in_call);
+}
+
+/* The cancel has queued it already, so it is looked at afterwards. */
+bool ac_deliver_cancel(ac_task_t *promise) {
+  ac__require_task(promise);
+  bool is_due = AC__UNLIKELY(promise->flags & AC__CANCEL) && promise->kind == &ac__promise_kind &&
+                ac__state(promise) == AC__RUNNING && must_be_told(promise);
+  if (is_due) tell(promise);
+  return is_due;
+}
+
+/* Drops the late value of an abandoned promise, and lets go of that. */
+static void release_abandoned(ac_loop_t *loop, ac_task_t *promise, ac_result_t late) {
+  if (late.status == AC_ERROR) ac__report_lost(loop, describe(promise), &late);
+  ac__discard(&late);
+  ac__release_promise(promise);
+  loop->closing.holds--;
+}
+
+/* Until its settle comes, it holds itself. */
+static AC__COLD ac_task_t *end_abandoned(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+  ac__set_state(task, AC__DONE);
+  loop->closing.holds++;
+  if (ac__promise_state(task) == AC__SETTLED_LATE) {
+    release_abandoned(loop, task, task->result);
+  } else {
+    task->refs++;
+  }
+  return ac__end_with(task, result, ac_cancelled());
 }
 
 ac_task_t *ac__wake_promise(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
@@ -69,16 +75,12 @@ ac_task_t *ac__wake_promise(ac_loop_t *loop, ac_task_t *task, ac_result_t *resul
       ac__put_off(loop, task);
       return NULL;
     }
-    ac__clear_flags(task, AC__OFFERED);
+    set_offer(task, false);
     ac__call_promise(task, task->take);
   }
-  if (AC__UNLIKELY(must_be_told(task))) {
-    ac__clear_flags(task, AC__OFFERED);
-    ac__set_flags(task, AC__TOLD);
-    ac__call_promise(task, promise_of(task)->type->cancel);
-  }
-  if (AC__UNLIKELY(task->flags & AC__ABANDONED)) return wake_abandoned(loop, task, result);
-  if (task->flags & AC__SETTLED) return ac__end_promise(task, result);
+  if (AC__UNLIKELY(must_be_told(task))) tell(task);
+  if (ac__has_its_result(task)) return ac__end_promise(task, result);
+  if (AC__UNLIKELY(!ac__is_open_promise(task))) return end_abandoned(loop, task, result);
   if (has_offer(task)) ac__enqueue(loop, task);
   return NULL;
 }
@@ -91,7 +93,7 @@ static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   if (must_begin || !(task->flags & AC__CANCEL)) {
     return ac__begin_promise(loop, task, result) ? task : NULL;
   }
-  ac__set_flags(task, AC__SETTLED);
+  ac__set_promise_state(task, AC__SETTLED);
   task->result = ac_cancelled();
   return ac__end_promise(task, result);
 }
@@ -134,13 +136,47 @@ ac_task_t *ac_promise_of(void *data) {
   return (ac_task_t *)(void *)((char *)data - DATA_OFFSET);
 }
 
+/* ---- A settle that comes after the end gets a task of its own, which keeps the value ---- */
+
+typedef struct {
+  ac_task_t task;
+  ac_task_t *promise;
+  ac_result_t value;
+} late_t;
+
+static ac_task_t *drop_late_value(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+  ac_task_t *promise = ((late_t *)task)->promise;
+  if (!ac_ended(promise)) { /* its release has to come last */
+    ac__put_off(loop, task);
+    return NULL;
+  }
+  release_abandoned(loop, promise, ((late_t *)task)->value);
+  ac_unref(promise);
+  return ac__end_with(task, result, ac_ok(0));
+}
+
+static void settle_late(ac_loop_t *loop, ac_task_t *promise, const ac_result_t *result) {
+  static const ac__kind_t kind = {
+      .name = "late value", .wake = drop_late_value, .is_plumbing = true};
+  late_t *late = (late_t *)ac__new_vital_task(loop, &kind, sizeof *late, 0);
+  late->promise = promise;
+  late->value = *result;
+  late->task.since_ms = loop->clock.batch_ms;
+  late->task.refs = late->task.flags = 0;
+  ac__set_state(&late->task, AC__RUNNING);
+  ac__enqueue(loop, &late->task);
+}
+
+/* ---- Settling ---- */
+
 static AC__COLD void settle_with_checks(ac_task_t *task, ac_status_t status, int error,
                                         int64_t value, ac_cleanup_cb drop, uint64_t loan) {
   ac_loop_t *loop = ac__require_task(task);
   ac_result_t result = {status, error, {value}, drop, loan};
   ac__check_thread(loop, "ac_settle");
   ac__consume(&result);
-  if (task->kind != &ac__promise_kind || task->flags & AC__SETTLED) {
+  bool is_late = ac__promise_state(task) == AC__ABANDONED;
+  if (task->kind != &ac__promise_kind || !(is_late || ac__is_open_promise(task))) {
     /* The program cannot tell a promise that had no memory from one that works. */
     if (task != loop->no_memory) {
       ac_report(task, AC_REPORT_MISUSE, "settled twice, or it is not a promise");
@@ -150,21 +186,16 @@ static AC__COLD void settle_with_checks(ac_task_t *task, ac_status_t status, int
   }
   if (loop->options.debug) ac__check_result_outlives(task, &result);
   bool stopped = result.error == UV_ECANCELED || result.error == UV_EAI_CANCELED;
-  if (stopped && result.status == AC_ERROR && task->flags & (AC__CANCEL | AC__ABANDONED)) {
+  if (stopped && result.status == AC_ERROR && (is_late || task->flags & AC__CANCEL)) {
     result.status = AC_CANCELLED;
     result.error = UV_ECANCELED;
   }
-  ac__clear_flags(task, AC__EXPECTS_SETTLE);
-  ac__set_flags(task, AC__SETTLED);
-  if (task->flags & AC__LEFT_BEHIND) {
-    /* Its outcome stays for those who hold it, so the late value goes where there is room. */
-    if (result.status == AC_ERROR) ac__report_lost(loop, describe(task), &result);
-    promise_of(task)->leaf.cleanup = result.drop;
-    promise_of(task)->leaf.data = result.ptr;
-    task->result.loan = result.loan;
-  } else {
-    task->result = result;
+  ac__set_promise_state(task, is_late ? AC__SETTLED_LATE : AC__SETTLED);
+  if (is_late && ac__state(task) != AC__RUNNING) {
+    settle_late(loop, task, &result);
+    return;
   }
+  task->result = result;
   if (!ac__unstarted(task)) ac__enqueue_once(loop, task);
 }
 
@@ -178,7 +209,7 @@ void ac_settle_fields(ac_task_t *promise, ac_status_t status, int error, int64_t
     settle_with_checks(promise, status, error, value, drop, loan);
     return;
   }
-  promise->flags ^= AC__EXPECTS_SETTLE | AC__SETTLED;
+  ac__set_promise_state(promise, AC__SETTLED);
   promise->result = (ac_result_t){status, error, {value}, drop, 0};
   ac__enqueue_once(ac__loop_of(promise), promise);
 }
@@ -190,7 +221,7 @@ static bool is_open(const ac_task_t *task, const char *complaint) {
     ac_report(task, AC_REPORT_MISUSE, complaint);
     return false;
   }
-  return !(task->flags & (AC__SETTLED | AC__ABANDONED));
+  return ac__is_open_promise(task);
 }
 
 void ac_offer(ac_task_t *promise, void (*take)(ac_task_t *promise, void *data)) {
@@ -198,7 +229,7 @@ void ac_offer(ac_task_t *promise, void (*take)(ac_task_t *promise, void *data)) 
   if (AC__UNLIKELY(!take)) ac__fatal("NULL was passed to ", __func__);
   if (!is_open(promise, "offered something, but it is not a promise that has begun")) return;
   promise->take = take;
-  ac__set_flags(promise, AC__OFFERED);
+  set_offer(promise, true);
   ac__enqueue_once(loop, promise);
 }
 
@@ -212,7 +243,6 @@ void ac_on_idle(ac_task_t *promise, int64_t (*quiet_ms)(void *data)) {
 void ac_abandon(ac_task_t *promise) {
   ac_loop_t *loop = ac__require_task(promise);
   if (!is_open(promise, "abandoned, but it is not a promise that has begun")) return;
-  ac__clear_flags(promise, AC__EXPECTS_SETTLE);
-  ac__set_flags(promise, AC__ABANDONED);
+  ac__set_promise_state(promise, AC__ABANDONED);
   ac__enqueue_once(loop, promise);
 }

@@ -14,15 +14,33 @@ typedef struct {
   void *data;
 } ac__promise_t;
 
-/* A promise's own flags. */
-enum {
-  AC__TOLD = AC__PHASE,
-  AC__SETTLED = AC__PHASE << 1,
-  AC__ABANDONED = AC__PHASE << 2,
-  AC__QUEUED_TO_END = AC__PHASE << 3,
-  AC__LEFT_BEHIND = AC__PHASE << 4, /* it has ended, and its settle is still to come */
-  AC__OFFERED = AC__PHASE << 5
-};
+/* A promise's phase. docs/architecture.md draws it. */
+typedef enum {
+  AC__WAITING = 0 * AC__PHASE,      /* for its start, or for its settle */
+  AC__OFFERED = 1 * AC__PHASE,      /* its `take` is due */
+  AC__TOLD = 2 * AC__PHASE,         /* its `cancel` has been called */
+  AC__TOLD_OFFERED = 3 * AC__PHASE, /* both */
+  AC__SETTLED = 4 * AC__PHASE,      /* it has its result */
+  AC__ABANDONED = 5 * AC__PHASE,    /* it ends cancelled, and its settle is still to come */
+  AC__SETTLED_LATE = 6 * AC__PHASE  /* that has come */
+} ac__promise_state_t;
+
+static inline ac__promise_state_t ac__promise_state(const ac_task_t *promise) {
+  return (ac__promise_state_t)ac__phase(promise);
+}
+
+static inline bool ac__is_open_promise(const ac_task_t *promise) {
+  return ac__promise_state(promise) < AC__SETTLED;
+}
+
+/* Only an offer is ever taken back. A promise that is no longer open expects no quick settle. */
+static inline void ac__set_promise_state(ac_task_t *promise, ac__promise_state_t to) {
+  assert(to == AC__SETTLED_LATE ? ac__promise_state(promise) == AC__ABANDONED
+         : to < AC__TOLD        ? ac__promise_state(promise) < AC__TOLD
+                                : ac__is_open_promise(promise));
+  ac__clear_flags(promise, AC__PHASES | (to >= AC__SETTLED ? AC__EXPECTS_SETTLE : 0));
+  ac__set_flags(promise, to);
+}
 
 extern const ac__kind_t ac__promise_kind;
 
@@ -37,9 +55,8 @@ static inline bool ac__is_undisturbed(const ac_task_t *promise) {
   return !(promise->flags & (AC__PHASES | AC__CANCEL));
 }
 
-/* Whether it has been settled, and not abandoned before. */
 static inline bool ac__has_its_result(const ac_task_t *promise) {
-  return (promise->flags & (AC__SETTLED | AC__ABANDONED)) == AC__SETTLED;
+  return ac__promise_state(promise) == AC__SETTLED;
 }
 
 static inline bool ac__is_undisturbed_promise(const ac_task_t *task) {

@@ -5,11 +5,12 @@
 ac_task_t *ac__refuse(ac_task_t *task, unsigned why) {
   ac_loop_t *loop = ac__require_task(task);
   if (task->flags & AC__CLAIMED) task = ac__stand_in(task);
-  if (ac_cancel(task)) {
+  if (!ac_ended(task)) {
     ac__set_flags(task, why);
-    return task;
+    return ac__finish_vital(task);
   }
   if (task->refs == 1) {
+    ac__recall(loop, &task->result);
     ac__fail_as_refused(task, &task->result, why);
     return task;
   }

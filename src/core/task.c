@@ -63,10 +63,11 @@ ac_task_t *ac_ref(ac_task_t *task) {
 void ac_unref(ac_task_t *task) {
   if (!task || --task->refs) return;
   if (ac__state(task) == AC__ENDED) {
+    ac__recall(ac__loop_of(task), &task->result);
     ac__discard(&task->result);
     ac__pool_free(&task->block);
   } else if (ac__state(task) == AC__NEW) {
-    if (ac__loop_of(task)->options.debug) {
+    if (ac__loop_of(task)->options.debug && !(task->flags & AC__REFUSED)) {
       ac_report(task, AC_REPORT_NEVER_STARTED, "released without being started");
     }
     ac_cancel(task);

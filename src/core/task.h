@@ -39,8 +39,11 @@ static AC__INLINE ac_task_t *ac__new_vital_task(ac_loop_t *loop, const ac__kind_
   return ac__init_task(loop, ac__take_reserve(loop, size), kind, flags | AC__NO_MEMORY);
 }
 
+/* One that is refused is cancelled, but stays lazy: its cleanups must not run ahead of their turn.
+ */
 static inline ac_task_t *ac__finish_vital(ac_task_t *task) {
-  if (AC__UNLIKELY(task->flags & AC__REFUSED)) ac_cancel(task);
+  if (AC__UNLIKELY(task->flags & AC__REFUSED))
+    ac__request(ac__loop_of(task), task, AC_REASON_BY_HAND);
   return task;
 }
 
@@ -143,8 +146,8 @@ static AC__INLINE ac_task_t *ac__run_step(ac_loop_t *loop, ac_task_t *task, ac_r
   loop->current = NULL;
   if (!next) {
     ac__take_back(loop, &task->loans, result);
-  } else if (task->loans && !result->drop) {
-    ac__forget_loan(loop, &task->loans);
+  } else if (task->loans && !ac__loan_at(loop, task->loans)->drop) {
+    ac__end_loan(loop, &task->loans);
   }
   return next;
 }

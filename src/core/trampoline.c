@@ -106,6 +106,7 @@ static AC__INLINE ac_task_t *deliver(ac_loop_t *loop, ac_task_t *task, ac_task_t
 /* That, for a child that had ended before it was awaited. */
 static AC__NOINLINE ac_task_t *collect(ac_loop_t *loop, ac_task_t *task, ac_task_t *ended,
                                        ac_result_t *result) {
+  ac__recall(loop, &ended->result);
   *result = ended->result;
   return deliver(loop, task, ended, result);
 }
@@ -162,7 +163,8 @@ static AC__INLINE void run_chain(ac_loop_t *loop, ac_task_t *task, ac_result_t *
 
 /* ---- A batch ---- */
 
-/* Long chains get the last quarter of each batch, however much else is ready. */
+/* Long chains get every other turn in the last quarter of each batch, however much else is ready.
+ */
 static AC__INLINE ac_task_t *next_task(ac_loop_t *loop, int batch_left) {
   ac_task_t *task = loop->continuing;
   if (task) {
@@ -170,8 +172,10 @@ static AC__INLINE ac_task_t *next_task(ac_loop_t *loop, int batch_left) {
     loop->turn_left--;
   } else {
     ac__queue_t *queue = &loop->ready;
-    if (AC__UNLIKELY(loop->busy.first) && (!queue->first || batch_left <= AC__BATCH_LINKS / 4)) {
-      queue = &loop->busy;
+    if (AC__UNLIKELY(loop->busy.first)) {
+      bool is_due = !queue->first || (loop->busy_has_waited && batch_left <= AC__BATCH_LINKS / 4);
+      if (is_due) queue = &loop->busy;
+      loop->busy_has_waited = !is_due;
     }
     task = queue->first;
     queue->first = task->next;

@@ -21,7 +21,7 @@ void ac_outcomes_free(void *outcomes) {
       list = push(list, slot->ptr, slot->drop);
       if (slot->drop != ac_outcomes_free) ac__discard(slot);
     }
-    while (first->loans) ac__forget_loan(ac__loop_of_block(&first->block), &first->loans);
+    while (first->loans) ac__end_loan(ac__loop_of_block(&first->block), &first->loans);
     ac__pool_free(&first->block);
   }
 }

@@ -22,10 +22,10 @@ typedef struct ac__outcomes {
 bool ac__show(ac_loop_t *loop, ac__loans_t *loans, ac_result_t *result);
 
 /* Ends the newest of `*loans`, if there is one, which was shown as `*result`. That is the library's
- * again, with its value unless the program has moved it. */
+ * again. The lent value is dropped, unless it is still in `*result` or the program has moved it. */
 static inline void ac__take_back(ac_loop_t *loop, ac__loans_t *loans, ac_result_t *result) {
   if (result->drop) ac__claim(result);
-  if (*loans) ac__forget_loan(loop, loans);
+  if (*loans) ac__end_loan(loop, loans);
 }
 
 /* Makes `*result`, which has been shown and has a drop, a share of its value, unless it is one.

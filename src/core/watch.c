@@ -43,19 +43,30 @@ static ac_task_t *stop_watching(ac_task_t *watcher) {
 
 /* ---- ac_outcome and ac_watch ---- */
 
+/* Opens the envelope and lends the slots, once. A share has been through that. */
+static void open_result(ac_loop_t *loop, ac_result_t *result) {
+  if (result->drop && result->drop != ac__shared) ac__show(loop, NULL, result);
+}
+
+/* The ticket of the loan stays in the task's result, until that is recalled. */
 ac_result_t ac_outcome(ac_task_t *task) {
   if (!ac_ended(task)) return ac_error(UV_EAGAIN);
-  if (task->result.drop) ac__show(ac__loop_of(task), NULL, &task->result);
-  ac_result_t seen = task->result;
-  if (task->flags & AC__CLAIMED) ac__disown(&seen);
-  seen.drop = NULL;
-  seen.loan = 0;
-  return seen;
+  ac_loop_t *loop = ac__loop_of(task);
+  ac_result_t *kept = &task->result;
+  if (kept->drop && kept->loan & 1) {
+    if (!ac__loan_at(loop, ac__loan_of(loop, kept))->drop) ac__recall(loop, kept);
+  } else {
+    open_result(loop, kept);
+    bool lends = kept->drop && !(task->flags & AC__CLAIMED);
+    if (lends && !ac__lend(loop, &(ac__loans_t){0}, kept)) return ac_error(UV_ENOMEM);
+  }
+  return task->flags & AC__CLAIMED ? ac__without_value(kept) : *kept;
 }
 
 static void share_outcome(ac_loop_t *loop, ac_task_t *watched, ac_result_t *result) {
   bool unseen = ac__is_sealed(&watched->result);
-  *result = ac_outcome(watched);
+  open_result(loop, &watched->result);
+  *result = watched->flags & AC__CLAIMED ? ac__without_value(&watched->result) : watched->result;
   if (watched->result.drop && !(watched->flags & AC__CLAIMED)) {
     bool shared = ac__make_shared(loop, &watched->result);
     *result =
@@ -68,9 +79,9 @@ static void share_outcome(ac_loop_t *loop, ac_task_t *watched, ac_result_t *resu
 static ac_task_t *wake_watch(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   ac_task_t *watched = watched_by(task);
   ac__set_state(task, AC__DONE); /* with no memory, showing runs drops */
-  if (!ac_ended(watched)) {
-    *result = ac_cancelled();
-  } else if (watched->refs == 1) {
+  if (!ac_ended(watched)) return stop_watching(ac__end_with(task, result, ac_cancelled()));
+  ac__recall(loop, &watched->result);
+  if (watched->refs == 1) {
     *result = watched->result; /* nobody is left to share it with */
     ac__disown(&watched->result);
   } else {

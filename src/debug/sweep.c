@@ -1,13 +1,15 @@
 /* The cancel sweep. Each run has a loop of its own, whose allocator counts, so a leak is whatever
  * is still out once that loop has closed. */
+#include <asynccancel/deadline.h>
 #include <asynccancel/debug.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/report.h"
+#include "core/roots.h"
 
 enum { DEFAULT_MAX_WAITS = 1000, DEFAULT_PATIENCE_MS = 5000, WAITS_AFTER_CANCEL = 10000 };
-enum { NAME_IN_MESSAGE = 95 };
+enum { NAME_IN_MESSAGE = 95, FAULT_SIZE = 170, ORPHANS_GRACE_MS = 10 };
 
 /* On the heap, since a run that fails may have to be left behind. */
 typedef struct {
@@ -16,10 +18,12 @@ typedef struct {
   ac_loop_t *loop;
   ac_task_t *task;
   unsigned cancel_at, waits; /* the first wait is 1 */
-  size_t blocks_out;
-  bool cancelled, absorbed, out_of_patience, ended, closed;
+  size_t blocks_out, orphans;
+  uint64_t failed_cleanups; /* before the cancel */
+  bool cancelled, out_of_patience, ended, closed;
   char outcome[AC_TEXT_SIZE];
-  char wait[AC__NAME_SIZE], absorber[AC__NAME_SIZE], last_wait[AC__NAME_SIZE];
+  char wait[AC__NAME_SIZE], last_wait[AC__NAME_SIZE];
+  char fault[FAULT_SIZE]; /* the first */
 } run_t;
 
 static void *allocate(size_t size, void *run) {
@@ -33,17 +37,27 @@ static void deallocate(void *memory, void *run) {
   free(memory);
 }
 
-static void on_report(const ac_report_t *report, void *data) {
-  run_t *run = data;
-  if (report->kind != AC_REPORT_ABSORBED || !run->cancelled) return;
-  run->absorbed = true;
-  snprintf(run->absorber, sizeof run->absorber, "%s", report->task);
-}
-
 /* A message has room for two names, so a long path loses its beginning. */
 static const char *end_of(const char *name) {
   size_t length = strlen(name);
   return length > NAME_IN_MESSAGE ? name + length - NAME_IN_MESSAGE : name;
+}
+
+/* An error that nobody handled, or a slow callback, may be just what the test has arranged. */
+static void on_report(const ac_report_t *report, void *data) {
+  run_t *run = data;
+  if (*run->fault) return;
+  if (report->kind == AC_REPORT_ABSORBED && run->cancelled) {
+    snprintf(run->fault, FAULT_SIZE, "swallowed the cancel in %s", end_of(report->task));
+  } else if (report->kind == AC_REPORT_MISUSE || report->kind == AC_REPORT_DEADLOCK ||
+             report->kind == AC_REPORT_STUCK) {
+    snprintf(run->fault, FAULT_SIZE, "was reported: %s: %s", end_of(report->task), report->message);
+  }
+}
+
+static void cancel_task(run_t *run) {
+  run->failed_cleanups = run->loop->failed_cleanups;
+  run->cancelled = ac_cancel(run->task);
 }
 
 static void on_wait(ac_task_t *leaf, void *data) {
@@ -51,7 +65,7 @@ static void on_wait(ac_task_t *leaf, void *data) {
   ac__full_name(leaf, run->last_wait);
   if (++run->waits != run->cancel_at || run->cancelled || !run->task) return;
   ac__full_name(leaf, run->wait);
-  run->cancelled = ac_cancel(run->task);
+  cancel_task(run);
 }
 
 static void on_done(ac_result_t *result, void *data) {
@@ -103,20 +117,41 @@ static run_t *open_run(const ac_sweep_options_t *options) {
   return NULL;
 }
 
-static void run_task(run_t *run, unsigned patience_ms, char *fault, size_t size) {
+static void count_started(ac_task_t *root, void *count) {
+  *(size_t *)count += ac__state(root) != AC__NEW;
+}
+
+static size_t count_roots(const run_t *run) {
+  size_t count = 0;
+  ac__visit_roots(run->loop, count_started, &count);
+  return count;
+}
+
+/* Those that are only about to end, such as a peer that has yet to read the end, do not count. */
+static size_t count_orphans(run_t *run, size_t allowed) {
+  if (count_roots(run) <= allowed) return 0;
+  run->loop->on_wait = NULL;
+  ac_run(ac_sleep_ms(run->loop, ORPHANS_GRACE_MS));
+  run->loop->on_wait = on_wait;
+  size_t count = count_roots(run);
+  return count > allowed ? count - allowed : 0;
+}
+
+static void run_task(run_t *run, unsigned patience_ms) {
+  size_t beside = count_roots(run);
+  beside -= beside && !run->task->awaiter && ac__state(run->task) > AC__NEW;
   ac_detach(ac_ref(run->task), on_done, run);
-  if (run->cancel_at == 0) run->cancelled = ac_cancel(run->task);
+  if (run->cancel_at == 0) cancel_task(run);
   bool ended = run_until(run, &run->ended, patience_ms);
   if (!ended && !run->cancelled) { /* an accept loop, say, is meant to wait until it is cancelled */
-
-    run->cancelled = ac_cancel(run->task);
+    cancel_task(run);
     ended = run_until(run, &run->ended, patience_ms);
   }
-  if (run->absorbed) {
-    snprintf(fault, size, "swallowed the cancel in %.*s", NAME_IN_MESSAGE, end_of(run->absorber));
-  } else if (!ended) {
-    snprintf(fault, size, "hung in %.*s", NAME_IN_MESSAGE,
-             run->waits ? end_of(run->last_wait) : "no wait");
+  if (ended) run->orphans = count_orphans(run, beside);
+  if (!*run->fault && !ended) {
+    snprintf(run->fault, FAULT_SIZE, "hung in %s", run->waits ? end_of(run->last_wait) : "no wait");
+  } else if (!*run->fault && run->cancelled && run->loop->failed_cleanups > run->failed_cleanups) {
+    snprintf(run->fault, FAULT_SIZE, "failed in a cleanup, and ended: %.100s", run->outcome);
   }
   if (!ended) {
     ac_abort(run->task);
@@ -136,7 +171,6 @@ static const char *close_run(run_t *run, unsigned patience_ms) {
   uv_run(&run->uv, UV_RUN_NOWAIT);
   if (uv_loop_close(&run->uv) != 0) return "leaked a libuv handle or request";
   if (run->blocks_out) return "leaked a task, a token, an I/O object or memory from ac_alloc";
-  free(run);
   return NULL;
 }
 
@@ -151,21 +185,32 @@ static void say_when(const run_t *run, char *when, size_t size) {
   }
 }
 
-/* Consumes `run`. Returns false, with a message, if it was not clean. */
-static bool check_run(run_t *run, const ac_sweep_options_t *options, void *data,
-                      ac_sweep_result_t *found) {
-  char fault[NAME_IN_MESSAGE + 32] = "";
+/* The tasks that runs have left running. Only more than an uncancelled run leaves are a fault. */
+typedef struct {
+  size_t most, allowed;
   char when[NAME_IN_MESSAGE + 48];
-  run_task(run, options->patience_ms, fault, sizeof fault);
+} orphans_t;
+
+/* Consumes `run`. Returns false, with a message, if it was not clean. */
+static bool check_run(run_t *run, const ac_sweep_options_t *options, void *data, orphans_t *orphans,
+                      ac_sweep_result_t *found) {
+  char when[sizeof orphans->when];
+  run_task(run, options->patience_ms);
   say_when(run, when, sizeof when);
+  if (!run->cancelled) orphans->allowed = run->orphans;
+  if (run->orphans > orphans->most) {
+    orphans->most = run->orphans;
+    memcpy(orphans->when, when, sizeof when);
+  }
   if (*run->wait) found->waits = run->cancel_at;
   snprintf(found->message, sizeof found->message,
            "clean at each of %u waits; its last run ended: %s", found->waits, run->outcome);
   const char *leak = close_run(run, options->patience_ms);
-  if (!leak && options->leaked && options->leaked(data)) leak = "leaked the program's own state";
-  if (!*fault && !leak) return true;
-  snprintf(found->message, sizeof found->message, "%s, it %s", when, *fault ? fault : leak);
-  return false;
+  const char *fault = *run->fault ? run->fault : leak;
+  if (!fault && options->leaked && options->leaked(data)) fault = "leaked the program's own state";
+  if (fault) snprintf(found->message, sizeof found->message, "%s, it %s", when, fault);
+  if (!leak) free(run);
+  return !fault;
 }
 
 ac_sweep_result_t ac_sweep(ac_task_t *(*make)(ac_loop_t *loop, void *data), void *data,
@@ -174,15 +219,18 @@ ac_sweep_result_t ac_sweep(ac_task_t *(*make)(ac_loop_t *loop, void *data), void
   if (!chosen.max_waits) chosen.max_waits = DEFAULT_MAX_WAITS;
   if (!chosen.patience_ms) chosen.patience_ms = DEFAULT_PATIENCE_MS;
   ac_sweep_result_t found = {0};
-
+  orphans_t orphans = {0};
   for (unsigned wait = 0; wait <= found.waits + 1 && wait <= chosen.max_waits; wait++) {
     run_t *run = make ? open_run(&chosen) : NULL;
     if (!run) return (ac_sweep_result_t){.message = "no task to sweep, or no loop to run it on"};
     run->cancel_at = wait;
     run->task = make(run->loop, data);
-    if (!check_run(run, &chosen, data, &found)) return found;
+    if (!check_run(run, &chosen, data, &orphans, &found)) return found;
   }
-  found.passed = true;
-
+  found.passed = orphans.most <= orphans.allowed;
+  if (!found.passed) {
+    snprintf(found.message, sizeof found.message, "%s, it left a spawned task running",
+             orphans.when);
+  }
   return found;
 }

@@ -38,6 +38,7 @@ static ac_task_t *hear(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_re
     return task->child = self->second;
   }
   self->outcome = *result;
+  ac__set_flags(task, AC__GAVE_UP);
   if (ac__state(self->second) != AC__ENDED) ac__request(loop, self->second, AC_REASON_SIBLING);
   return self->second;
 }

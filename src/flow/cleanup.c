@@ -23,8 +23,9 @@ void ac__begin_cleanup(ac_task_t *task, ac__cleanup_t *cleanup, const ac_result_
 }
 
 void ac__end_cleanup(const ac_task_t *task, const ac__cleanup_t *cleanup, ac_result_t *result) {
-  const ac_loop_t *loop = ac__loop_of(task);
+  ac_loop_t *loop = ac__loop_of(task);
   ac__observe(loop, task, AC_SPAN_CLEANUP, result);
+  if (AC__UNLIKELY(result->status == AC_ERROR)) loop->failed_cleanups++;
   if (loop->options.debug && loop->clock.batch_ms - cleanup->began_ms >= SLOW_CLEANUP_MS) {
     ac_report(task, AC_REPORT_SLOW, "its cleanup took a second or more");
   }

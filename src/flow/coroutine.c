@@ -3,53 +3,46 @@
  * jump back drops those below, their lines rise from the oldest to the newest. */
 #include "coroutine.h"
 
-#include <asynccancel/coroutine.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "cleanup.h"
 #include "landmark.h"
 
-enum { SHOWS_LOAN = AC__PHASE }; /* `co.result` was given the newest loan */
 enum { SPIN = 1000 };
 
-typedef struct {
-  ac_task_t task;
-  ac_coroutine_cb function;
-  ac_co_t co;
-  ac__cleanup_t cleanup;
-  ac__link_t *at_end;
-  max_align_t state[];
-} coroutine_t;
+typedef ac__coroutine_t coroutine_t;
 
 static const ac__kind_t kind;
 
 /* ---- Kept values ---- */
 
+static void drop_jumped_loan(ac_loop_t *loop, ac__loans_t *loans) {
+  if (AC__LIKELY(!loop->options.debug)) {
+    ac__end_loan(loop, loans);
+    return;
+  }
+  loop->ledger.dropping_line = ac__loan_at(loop, *loans)->line;
+  ac__end_loan(loop, loans);
+  loop->ledger.dropping_line = 0;
+}
+
 static void drop_from_line(ac_loop_t *loop, ac__loans_t *loans, int line) {
-  while (*loans && ac__loan_at(loop, *loans)->line >= line) ac__end_loan(loop, loans);
+  while (*loans && ac__loan_at(loop, *loans)->line >= line) drop_jumped_loan(loop, loans);
 }
 
 /* An await has begun: drops what it has jumped back over, but for the value in `co.result`. */
 static void drop_jumped_over(ac_loop_t *loop, coroutine_t *self) {
   ac__loans_t *loans = &self->task.loans;
-  if (!(self->task.flags & SHOWS_LOAN)) {
+  if (!(self->task.flags & AC__SHOWS_LOAN)) {
     drop_from_line(loop, loans, self->co.line);
     return;
   }
+  ac__loan_at(loop, *loans)->is_jumped_over = ac__loan_at(loop, *loans)->line >= self->co.line;
   /* A drop may move the ledger, so this holds no pointer into it. */
   for (ac__loans_t older = 0; (older = ac__loan_at(loop, *loans)->next) &&
                               ac__loan_at(loop, older)->line >= self->co.line;) {
     ac__loan_at(loop, *loans)->next = ac__loan_at(loop, older)->next;
-    ac__end_loan(loop, &older);
-  }
-}
-
-/* An await has ended, or the function has: `co.result` is about to be replaced. */
-static void retire_result(ac_loop_t *loop, coroutine_t *self) {
-  if (self->task.flags & SHOWS_LOAN) {
-    ac__clear_flags(&self->task, SHOWS_LOAN);
-    ac__notice_move_by_hand(loop, self->task.loans, &self->co.result);
+    drop_jumped_loan(loop, &older);
   }
 }
 
@@ -73,7 +66,7 @@ static AC__INLINE ac_task_t *advance(ac_loop_t *loop, coroutine_t *self, ac_resu
     }
     if (result->drop) {
       ac__loan_at(loop, task->loans)->line = self->co.line;
-      ac__set_flags(task, SHOWS_LOAN);
+      ac__set_flags(task, AC__SHOWS_LOAN);
     }
   }
   self->co.result = *result;
@@ -88,7 +81,7 @@ static AC__INLINE ac_task_t *advance(ac_loop_t *loop, coroutine_t *self, ac_resu
   }
   *result = ac_ok(0);
   if (self->co.asks == AC_CO_LOST) refuse_to_resume(self, result);
-  retire_result(loop, self);
+  ac__clear_flags(task, AC__SHOWS_LOAN);
   return NULL;
 }
 
@@ -102,7 +95,7 @@ static ac_task_t *end_part(ac_loop_t *loop, coroutine_t *self, ac_result_t *resu
     ac_task_t *next = advance(loop, self, result);
     if (next) return next;
   }
-  ac__drop_lent(loop, &self->task);
+  (self->task.variables ? ac__drop_values : ac__drop_lent)(loop, &self->task);
   ac__end_cleanup(&self->task, &self->cleanup, result);
   if (AC__UNLIKELY(loop->options.debug)) ac__check_result_outlives(&self->task, result);
   while (self->at_end) {
@@ -126,8 +119,8 @@ static AC__COLD void check_spin(coroutine_t *self, const ac_task_t *child,
                                 const ac_result_t *result) {
   bool spun =
       self->co.asks == AC_CO_TRY && result->status == AC_CANCELLED && child->flags & AC__SKIP;
-  if (!spun && self->co.asks == AC_CO_TRY) self->task.tally = 0;
-  if (!spun || ++self->task.tally != SPIN) return;
+  if (!spun && self->co.asks == AC_CO_TRY) self->spins = 0;
+  if (!spun || ++self->spins != SPIN) return;
   char message[128];
   snprintf(message, sizeof message,
            "the AC_TRY on line %d was cancelled 1,000 times before it began: look at its status",
@@ -135,21 +128,31 @@ static AC__COLD void check_spin(coroutine_t *self, const ac_task_t *child,
   ac_report(&self->task, AC_REPORT_MISUSE, message);
 }
 
-static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result) {
-  coroutine_t *self = (coroutine_t *)task;
-  if (task->flags & SHOWS_LOAN) {
-    retire_result(loop, self);
-    if (self->co.asks != AC_CO_RETURN) drop_from_line(loop, &task->loans, self->co.line);
-  }
-  if (AC__UNLIKELY(loop->options.debug) && child) check_spin(self, child, result);
+/* For an await that has not succeeded, and for debug mode. */
+static AC__NOINLINE ac_task_t *resume_with_care(ac_loop_t *loop, coroutine_t *self,
+                                                const ac_task_t *child, ac_result_t *result) {
+  if (loop->options.debug && child) check_spin(self, child, result);
   bool unmade = child == loop->no_memory;
   ac_task_t *next = may_go_on(self, result->status, unmade) ? advance(loop, self, result) : NULL;
   if (!next) return end_part(loop, self, result);
   /* A loop of unmade waits ends no task, and has to let others run all the same. */
-  if (AC__LIKELY(!unmade) || next != loop->no_memory || ac__spend_link(loop)) return next;
-  ac__clear_flags(task, AC__HAS_SHORTCUT);
-  ac__put_off(loop, task);
+  if (!unmade || next != loop->no_memory || ac__spend_link(loop)) return next;
+  ac__clear_flags(&self->task, AC__HAS_SHORTCUT);
+  ac__put_off(loop, &self->task);
   return NULL;
+}
+
+static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result) {
+  coroutine_t *self = (coroutine_t *)task;
+  if (task->flags & AC__SHOWS_LOAN) {
+    ac__clear_flags(task, AC__SHOWS_LOAN);
+    if (self->co.asks != AC_CO_RETURN) drop_from_line(loop, &task->loans, self->co.line);
+  }
+  if (AC__UNLIKELY(result->status != AC_OK || loop->options.debug)) {
+    return resume_with_care(loop, self, child, result);
+  }
+  ac_task_t *next = self->co.asks != AC_CO_RETURN ? advance(loop, self, result) : NULL;
+  return next ? next : end_part(loop, self, result);
 }
 
 static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
@@ -162,26 +165,37 @@ static const ac__kind_t kind = {.name = "coroutine",
                                 .wake = ac__await_child,
                                 .resume = resume,
                                 .lends = true,
+                                .has_variables = true,
                                 .has_spare_word = true};
 
+static AC__INLINE ac_task_t *init(coroutine_t *self, ac_coroutine_cb function, void *state,
+                                  size_t size) {
+  self->task.child = NULL;
+  self->task.loans = self->task.variables = self->spins = 0;
+  self->function = function;
+  self->co = (ac_co_t){.loop = ac__loop_of(&self->task), .line = AC_CO_START, .asks = AC_CO_AWAIT};
+  self->at_end = NULL;
+  self->state = state;
+  self->size = (uint32_t)size;
+  return ac__finish_vital(&self->task);
+}
+
+/* A state that was handed over may hold what its cleanup must free, so such a task is vital. */
 ac_task_t *ac_coroutine(ac_loop_t *loop, ac_coroutine_cb function, const void *state, size_t size) {
-  if (!function || size > PTRDIFF_MAX) return ac_ready(loop, ac_error(UV_EINVAL));
-  /* A state that was handed over may hold what its cleanup must free. */
+  if (!function || size > INT32_MAX) return ac_ready(loop, ac_error(UV_EINVAL));
   size_t whole = sizeof(coroutine_t) + size;
   coroutine_t *self = (coroutine_t *)(state ? ac__new_vital_task(loop, &kind, whole, 0)
                                             : ac__new_task(loop, &kind, whole, 0));
   if (!self) return ac__no_memory(loop);
-  self->task.child = NULL;
-  self->task.loans = self->task.tally = 0;
-  self->function = function;
-  self->co = (ac_co_t){.loop = loop, .line = AC_CO_START, .asks = AC_CO_AWAIT};
-  self->at_end = NULL;
-  if (state) {
-    memcpy(self->state, state, size);
-  } else {
-    memset(self->state, 0, size);
-  }
-  return ac__finish_vital(&self->task);
+  return init(self, function,
+              state ? memcpy(self->own_state, state, size) : memset(self->own_state, 0, size),
+              size);
+}
+
+ac_task_t *ac_coroutine_on(ac_loop_t *loop, ac_coroutine_cb function, void *state, size_t size) {
+  if (!function || !state || size > INT32_MAX) return ac_ready(loop, ac_error(UV_EINVAL));
+  return init((coroutine_t *)ac__new_vital_task(loop, &kind, sizeof(coroutine_t), 0), function,
+              state, size);
 }
 
 void ac__at_end_of_coroutine(ac_loop_t *loop, ac_hook_t *hook, ac_cleanup_cb cleanup, void *data) {

@@ -135,7 +135,7 @@ static uint64_t quiet_ticks(const ac_task_t *root) {
   for (const ac_task_t *task = root; task;) {
     bool is_cancelled = task->flags & AC__COVERED;
     if (!is_cancelled && task->kind == &ac__promise_kind && ac__state(task) == AC__RUNNING &&
-        !(task->flags & AC__SETTLED) && task->quiet_ms) {
+        ac__is_open_promise(task) && task->quiet_ms) {
       int64_t quiet = task->quiet_ms(((const ac__promise_t *)task)->data);
       if (quiet < least) least = quiet;
     }

@@ -208,6 +208,7 @@ static ac_task_t *resume_member(ac_loop_t *loop, ac_task_t *member, ac_task_t *c
 /* A group that has ended runs again for a late task, so that a close still waits for it. */
 static AC__COLD void revive(ac_loop_t *loop, ac_group_t *group) {
   ac_task_t *task = &group->fan.task;
+  ac__recall(loop, &task->result);
   ac_result_t kept = task->result;
   if (!(task->flags & AC__AWAITED)) ac__weigh(loop, &group->fan, &policy, task, &kept);
   ac__clear_flags(task, AC__AWAITED | AC__REFUSED);

@@ -61,12 +61,24 @@ static ac_task_t *hear_slotless(ac_loop_t *loop, ac_task_t *fan, ac_task_t *chil
   return wake_slotless(loop, fan, result);
 }
 
+/* The fan runs from its birth, since a child that was spawned may end at any time. So this stands
+ * in front of it, to keep the cleanups of the others from running ahead of their turn. */
+static ac_task_t *start_slotless(ac_loop_t *loop, ac_task_t *gate, ac_result_t *result) {
+  (void)result;
+  ac_task_t *fan = gate->child;
+  ac__enqueue(loop, fan);
+  for (ac_task_t *child = NULL; (child = slotless_child_after(fan, child));) ac_spawn(child);
+  return fan;
+}
+
 ac_task_t *ac__fan_without_memory(ac_loop_t *loop, ac_task_t *const *tasks, size_t count) {
   static const ac__kind_t kind = {.name = "gather without memory",
                                   .wake = wake_slotless,
                                   .resume = hear_slotless,
                                   .is_fan = true,
                                   .child_after = slotless_child_after};
+  static const ac__kind_t gate = {
+      .name = "gather", .start = start_slotless, .resume = ac__pass_on, .is_plumbing = true};
   size_t live = 0;
   for (size_t i = 0; i < count; i++) {
     ac__require_same_loop(loop, tasks[i]);
@@ -80,10 +92,10 @@ ac_task_t *ac__fan_without_memory(ac_loop_t *loop, ac_task_t *const *tasks, size
   ac__set_flags(fan, AC__STARTED_INSIDE | AC__SKIP);
   ac__set_state(fan, AC__RUNNING);
   fan->waiting = 1; /* for its own wake */
-  ac__enqueue(loop, fan);
   for (size_t i = 0; i < count; i++) {
     ac_task_t *child = ac__adopt(fan, tasks[i]);
-    if (ac_cancel(child)) {
+    if (!ac_ended(child)) {
+      ac__request(loop, child, AC_REASON_BY_HAND);
       ac__set_flags(child, AC__AWAITED);
       fan->waiting++;
     } else {
@@ -91,5 +103,5 @@ ac_task_t *ac__fan_without_memory(ac_loop_t *loop, ac_task_t *const *tasks, size
       ac_unref(child);
     }
   }
-  return fan;
+  return ac__finish_vital(ac__wrap_vital(fan, &gate, sizeof(ac_task_t)));
 }

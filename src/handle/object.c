@@ -42,12 +42,6 @@ void ac__io_add_handle(ac__io_t *io, ac__handle_t *handle) {
   io->open_parts++;
 }
 
-static void free_if_unused(ac__io_t *io) {
-  if (io->state != AC__IO_CLOSED || io->object.refs) return;
-  if (io->type->destroy) io->type->destroy(io);
-  ac__free_object(&io->object);
-}
-
 void ac__report_close_error(const ac__io_t *io) {
   char cause[AC_TEXT_SIZE];
   char message[2 * AC_TEXT_SIZE];
@@ -76,7 +70,7 @@ void ac__io_part_closed(void *object) {
   if (io->state == AC__IO_LINGERING) return;
   ac__io_set_state(io, AC__IO_CLOSED);
   ac__io_closed(io);
-  free_if_unused(io);
+  ac__io_free_if_unused(io);
 }
 
 void ac__io_close_handle_then(ac__io_t *io, ac__handle_t *handle, void (*closed)(void *owner)) {
@@ -126,8 +120,10 @@ void(ac_io_unref)(void *object) {
   if (!ac__was_last_ref(object, AC__IO, __func__)) return;
   if (((ac__io_t *)object)->is_lent) ac__io_replace_lent_ref(object);
   if (((ac__io_t *)object)->state != AC__IO_OPEN) {
-    free_if_unused(object);
+    ac__io_free_if_unused(object);
   } else {
+    int line = ac_dropping_line(((ac__io_t *)object)->object.loop);
+    if (AC__UNLIKELY(line)) ac__keep_dropped(object, line);
     ac_io_stop(object);
   }
 }

@@ -47,9 +47,10 @@ struct ac__io {
   ac_hook_t resource;
   int close_error; /* for the closers, or else for a report */
   ac__io_state_t state : 8;
-  uint8_t open_parts; /* closers wait for these */
-  bool is_counted;    /* by ac_io_count */
-  bool is_lent;       /* another object holds it, and the program has only borrowed it */
+  uint8_t open_parts;   /* closers wait for these */
+  bool was_dropped : 1; /* by a coroutine that jumped back: see dropped.c */
+  bool is_counted : 1;  /* by ac_io_count */
+  bool is_lent : 1;     /* another object holds it, and the program has only borrowed it */
 };
 
 static inline void ac__io_set_state(ac__io_t *io, ac__io_state_t to) {
@@ -87,6 +88,21 @@ void ac__io_close_handle(ac__io_t *io, ac__handle_t *handle);
 
 /* Closes a handle whose owner is inside `io`, and then calls `closed` with that. */
 void ac__io_close_handle_then(ac__io_t *io, ac__handle_t *handle, void (*closed)(void *owner));
+
+static inline void ac__io_free_if_unused(ac__io_t *io) {
+  if (io->state != AC__IO_CLOSED || io->object.refs) return;
+  if (io->type->destroy) io->type->destroy(io);
+  ac__free_object(&io->object);
+}
+
+void ac__keep_dropped(ac__io_t *io, int line);
+void ac__report_dropped(const ac__io_t *io);
+
+/* The error for an operation on an object that has been stopped. */
+static inline int ac__io_closed_error(const ac__io_t *io) {
+  if (AC__UNLIKELY(io->was_dropped)) ac__report_dropped(io);
+  return UV_EBADF;
+}
 
 void ac__report_close_error(const ac__io_t *io);
 void ac__io_part_closed(void *object);

@@ -202,6 +202,20 @@ static void start_read(ac_task_t *promise, void *data) {
   }
 }
 
+static ac_task_t *make_stream(ac_loop_t *loop, ac_result_t *opened, void *data) {
+  (void)data;
+  ac_stream_t *stream = NULL;
+  int error = ac_stream_open(loop, (uv_file)opened->num, &stream);
+  if (error) return ac__failed(loop, error);
+  ac_take(opened);
+  *opened = ac_ok_ptr(stream, ac_io_unref);
+  return NULL;
+}
+
+ac_task_t *ac_fs_open_stream(ac_loop_t *loop, const char *path, int flags, int mode) {
+  return ac_then(ac_fs_open(loop, path, flags, mode), make_stream, NULL);
+}
+
 ac_task_t *ac_fs_read(ac_loop_t *loop, uv_file file, void *buffer, size_t size, int64_t offset) {
   static const ac_promise_type_t type = {"file read", start_read, cancel, release};
   return transfer(loop, &type,

@@ -34,8 +34,6 @@ void ac__source_update(ac__source_t *source) {
   if (ac__io_is_closed(&source->io)) return;
   size_t items = type_of(source)->watch(source, !ac__ring_empty(&source->takers.line));
   ac__offer_items(&source->takers, items, take);
-  /* Those that were cancelled have left. */
-  if (items && ac__ring_empty(&source->takers.line)) type_of(source)->watch(source, false);
 }
 
 void ac__source_join(ac_task_t *promise, void *taker) {
@@ -48,6 +46,7 @@ void ac__source_join(ac_task_t *promise, void *taker) {
 void ac__source_leave(ac_task_t *promise, void *taker) {
   (void)promise;
   ac__source_t *source = ((ac__waiter_t *)taker)->object;
-  ac__serve_taker(&source->takers, taker, ac_cancelled());
-  ac__source_update(source);
+  if (ac__cancel_taker(&source->takers, taker) || ac__ring_empty(&source->takers.line)) {
+    ac__source_update(source);
+  }
 }

@@ -37,6 +37,7 @@ static void conclude(ac_task_t *promise, copy_t *copy) {
 
 static void take(ac_task_t *promise, void *data) {
   copy_t *copy = data;
+  if (ac_deliver_cancel(promise)) return;
   for (ac__writer_t *way = copy->ways; way < copy->ways + copy->count; way++) {
     if (way->from->io.state != AC__IO_OPEN) stop_all(copy, UV_EBADF);
     if (is_running(way) && way->stream->flow != AC__BLOCKED) ac__send_queue(way->stream, false);
@@ -67,11 +68,10 @@ static int64_t quiet_ms(void *data) {
 }
 
 static void start(ac_task_t *promise, void *data) {
-  static const ac__reader_type_t type = {take, cancel};
   copy_t *copy = data;
   for (ac__writer_t *way = copy->ways; way < copy->ways + copy->count && !copy->error; way++) {
     copy->error = ac__refusal(way->stream);
-    if (!copy->error) copy->error = ac__become_reader(way->from, copy, &type);
+    if (!copy->error) copy->error = ac__become_reader(way->from, copy, take);
   }
   for (ac__writer_t *way = copy->ways; way < copy->ways + copy->count && !copy->error; way++) {
     way->promise = promise;

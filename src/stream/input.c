@@ -63,21 +63,19 @@ ssize_t ac__fill_input(ac_stream_t *stream) {
   return got;
 }
 
-int ac__become_reader(ac_stream_t *stream, void *reader, const ac__reader_type_t *type) {
-  if (stream->reader && ac_cancel_requested(ac_promise_of(stream->reader))) {
-    stream->reader_type->cancel(ac_promise_of(stream->reader), stream->reader);
-  }
+int ac__become_reader(ac_stream_t *stream, void *reader, ac__take_cb take) {
+  if (stream->reader) ac_deliver_cancel(ac_promise_of(stream->reader));
   int error = ac__refusal(stream);
   if (error || stream->reader) return error ? error : UV_EALREADY;
   stream->reader = reader;
-  stream->reader_type = type;
+  stream->reader_take = take;
   return 0;
 }
 
 ssize_t ac_try_read(ac_stream_t *stream, void *buffer, size_t size) {
   AC__REQUIRE(stream, AC__IO);
   if (!buffer || !size) return UV_EINVAL;
-  if (ac__is_stopped(stream)) return UV_EBADF;
+  if (ac__is_stopped(stream)) return ac__io_closed_error(&stream->io);
   if (stream->reader) return UV_EALREADY;
   if (!stream->upper) stream->work = 0; /* the program paces its own calls */
   ssize_t got = stream->input ? (ssize_t)ac__take_bytes(&stream->input, buffer, size)

@@ -9,7 +9,7 @@ typedef struct {
   ac__segment_t segment;
   ac_stream_t *stream;
   ac_task_t *promise;
-  void (*take)(ac_task_t *promise, void *data); /* lets it go on in its own turn */
+  ac__take_cb take;
   uint64_t sent;
   uint32_t interruptions; /* of the stream, when its task began */
   int outcome;            /* UV_EAGAIN while it is in the queue */

@@ -197,8 +197,7 @@ static void cancel(ac_task_t *promise, void *read) {
 }
 
 static void start(ac_task_t *promise, void *read) {
-  static const ac__reader_type_t type = {take, cancel};
-  int error = ac__become_reader(((read_t *)read)->stream, read, &type);
+  int error = ac__become_reader(((read_t *)read)->stream, read, take);
   if (error) {
     ac_settle(promise, ac_error(error));
   } else {

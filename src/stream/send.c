@@ -82,10 +82,10 @@ static void use_up(ac__writer_t *writer, size_t size) {
     *writer->buffers = ac__uv_buf(writer->buffers->base + size, writer->buffers->len - size);
 }
 
-/* Whether it has been cancelled, and has yet to be told. A write that has begun may finish. */
+/* Whether it had been cancelled, and so has left the queue now. A write that has begun may finish.
+ */
 static bool is_dismissed(const ac__writer_t *writer) {
-  return ac_cancel_requested(writer->promise) &&
-         !(writer->segment.kind == AC__WRITE && writer->sent);
+  return !(writer->segment.kind == AC__WRITE && writer->sent) && ac_deliver_cancel(writer->promise);
 }
 
 /* Sends the copied bytes at the front, and a write or a copy behind them. Returns how many bytes,
@@ -207,9 +207,8 @@ static void accept_waiting_puts(ac_stream_t *stream) {
   while (ac__kind_at(stream, stream->first_waiting) == AC__PUT &&
          stream->copied < stream->copied_limit) {
     ac__writer_t *put = ac__writer_at(stream->first_waiting);
-    int error = is_dismissed(put) ? UV_ECANCELED
-                                  : ac__accept_put(stream, put->buffers->base, put->buffers->len,
-                                                   put->interruptions);
+    if (is_dismissed(put)) continue;
+    int error = ac__accept_put(stream, put->buffers->base, put->buffers->len, put->interruptions);
     if (!error) ac_progress(put->promise);
     put->sent = error ? 0 : put->buffers->len;
     ac__finish_writer(put, error);
@@ -229,7 +228,7 @@ static ssize_t step(ac_stream_t *stream, bool may_hold) {
   if (kind == AC__COPIED) return send_front(stream, may_hold);
   ac__writer_t *writer = ac__writer_at(stream->queue.next);
   bool has_bytes = kind == AC__WRITE || kind == AC__COPY;
-  if (is_dismissed(writer)) return finish(writer, UV_ECANCELED);
+  if (is_dismissed(writer)) return 0;
   if (stream->writing > (has_bytes ? AC__INTERRUPTED : AC__WRITE_ENDED)) {
     return finish(writer, ac__write_refusal(stream));
   }

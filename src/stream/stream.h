@@ -43,11 +43,8 @@ typedef enum { AC__FLOWING, AC__BLOCKED, AC__CATCHING_UP } ac__flow_t;
 /* How a stack closes. It only ever moves down this list. */
 typedef enum { AC__PATIENTLY, AC__AT_ONCE, AC__WITH_RESET } ac__manner_t;
 
-/* What the one reader of a stream is woken and dismissed with. Both are given its promise. */
-typedef struct {
-  void (*take)(ac_task_t *promise, void *data);
-  void (*cancel)(ac_task_t *promise, void *data);
-} ac__reader_type_t;
+/* Lets a promise go on in its own turn: see ac_offer(). */
+typedef void (*ac__take_cb)(ac_task_t *promise, void *data);
 
 /* What the streams of one loop share. */
 typedef struct {
@@ -67,7 +64,7 @@ struct ac_stream {
   ac_stream_t *lower, *upper; /* `upper` only until its transport has closed */
 
   void *reader; /* the data of a promise */
-  const ac__reader_type_t *reader_type;
+  ac__take_cb reader_take;
   ac__buffer_t *input; /* NULL if it is empty */
   ac__link_t *hang_up_waiters;
 
@@ -151,7 +148,8 @@ static inline bool ac__has_transport(const ac_stream_t *stream) {
 
 /* Why a task cannot use the stream, or 0. */
 static inline int ac__refusal(const ac_stream_t *stream) {
-  return ac__io_is_closed(&stream->io) ? UV_EBADF : stream->upper ? UV_EBUSY : 0;
+  if (ac__io_is_closed(&stream->io)) return ac__io_closed_error(&stream->io);
+  return stream->upper ? UV_EBUSY : 0;
 }
 
 /* Whether the calls that do not wait are refused. A layer uses them while its stack closes. */
@@ -160,7 +158,7 @@ static inline bool ac__is_stopped(const ac_stream_t *stream) {
 }
 
 static inline void ac__wake_reader(const ac_stream_t *stream) {
-  if (stream->reader) ac_offer(ac_promise_of(stream->reader), stream->reader_type->take);
+  if (stream->reader) ac_offer(ac_promise_of(stream->reader), stream->reader_take);
 }
 
 /* So that one stream cannot hold up the rest, it moves this much at a time. */
@@ -206,7 +204,7 @@ ssize_t ac__fill_input(ac_stream_t *stream);
 void ac__count_work(ac_stream_t *stream, size_t size);
 
 /* Makes `reader` the one reader. Returns 0 or a libuv code. */
-int ac__become_reader(ac_stream_t *stream, void *reader, const ac__reader_type_t *type);
+int ac__become_reader(ac_stream_t *stream, void *reader, ac__take_cb take);
 
 /* ---- stream.c ---- */
 

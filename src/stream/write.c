@@ -54,7 +54,7 @@ static void cancel(ac_task_t *promise, void *data) {
   (void)promise;
   ac__writer_t *writer = data;
   ac__finish_writer(writer, UV_ECANCELED);
-  ac__send_queue(writer->stream, false);
+  ac__wake_writers(writer->stream);
 }
 
 static void release(void *writer) {
@@ -158,7 +158,7 @@ ac_task_t *ac_put(ac_stream_t *stream, const void *bytes, size_t size) {
 
 int ac_try_put(ac_stream_t *stream, const void *bytes, size_t size) {
   AC__REQUIRE(stream, AC__IO);
-  int error = ac__is_stopped(stream) ? UV_EBADF : check_put(bytes, size);
+  int error = ac__is_stopped(stream) ? ac__io_closed_error(&stream->io) : check_put(bytes, size);
   if (error) return error;
   if (AC__UNLIKELY(!ac__has_room(stream))) ac__send_queue(stream, false);
   if (AC__LIKELY(ac__has_room(stream))) return put_now(stream, bytes, size);

@@ -67,14 +67,8 @@ static void serve_sender(ac_channel_t *channel, sender_t *sender, ac_result_t re
   ac__serve(&sender->waiter, result);
 }
 
-/* The first in line, or NULL. Those that are cancelled, but have yet to be told, leave first. */
 static sender_t *first_sender(ac_channel_t *channel) {
-  while (channel->sender_count) {
-    sender_t *sender = (sender_t *)ac__waiter_at(channel->senders.next);
-    if (!ac_cancel_requested(ac_promise_of(sender))) return sender;
-    serve_sender(channel, sender, ac_cancelled());
-  }
-  return NULL;
+  return (sender_t *)ac__first_in_line(&channel->senders);
 }
 
 /* Moves the items of waiting senders in, until the ring has `most`. */
@@ -252,8 +246,7 @@ static void start_receive(ac_task_t *promise, void *receiver) {
 static void cancel_receive(ac_task_t *promise, void *receiver) {
   (void)promise;
   ac_channel_t *channel = ((ac__waiter_t *)receiver)->object;
-  ac__serve_taker(&channel->receivers, receiver, ac_cancelled());
-  offer(channel, 0);
+  if (ac__cancel_taker(&channel->receivers, receiver)) offer(channel, 0);
 }
 
 static void release_waiter(void *waiter) {

@@ -33,15 +33,17 @@ void ac__serve_taker(ac__takers_t *takers, ac__taker_t *taker, ac_result_t resul
   ac__serve(&taker->waiter, result);
 }
 
+bool ac__cancel_taker(ac__takers_t *takers, ac__taker_t *taker) {
+  ac__serve_taker(takers, taker, ac_cancelled());
+  return taker->has_offer;
+}
+
 void ac__offer_items(ac__takers_t *takers, size_t items,
                      void (*take)(ac_task_t *promise, void *data)) {
   while (takers->offers < items && takers->next_to_offer != &takers->line) {
     ac__taker_t *taker = taker_at(takers->next_to_offer);
     ac_task_t *promise = ac_promise_of(taker);
-    if (ac_cancel_requested(promise)) {
-      ac__serve_taker(takers, taker, ac_cancelled());
-      continue;
-    }
+    if (ac_deliver_cancel(promise)) continue;
     takers->next_to_offer = taker->waiter.link.next;
     takers->offers++;
     taker->has_offer = true;

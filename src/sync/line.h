@@ -35,12 +35,11 @@ static inline void ac__serve(ac__waiter_t *waiter, ac_result_t result) {
 /* The `cancel` of a waiter that is made no offers. */
 void ac__leave_line(ac_task_t *promise, void *waiter);
 
-/* The first in line, or NULL. Those that are cancelled, but have yet to be told, leave first. */
+/* The first in line that has not been cancelled, or NULL. */
 static inline ac__waiter_t *ac__first_in_line(ac__line_t *line) {
   while (!ac__ring_empty(line)) {
     ac__waiter_t *first = ac__waiter_at(line->next);
-    if (AC__LIKELY(!ac_cancel_requested(ac_promise_of(first)))) return first;
-    ac__leave_line(NULL, first);
+    if (AC__LIKELY(!ac_deliver_cancel(ac_promise_of(first)))) return first;
   }
   return NULL;
 }
@@ -96,6 +95,10 @@ void ac__offer_items(ac__takers_t *takers, size_t items,
 void ac__withdraw_offers(ac__takers_t *takers);
 
 void ac__serve_taker(ac__takers_t *takers, ac__taker_t *taker, ac_result_t result);
+
+/* For the `cancel` of a taker. Returns whether it had an offer, which is now free for another. */
+bool ac__cancel_taker(ac__takers_t *takers, ac__taker_t *taker);
+
 void ac__serve_all_takers(ac__takers_t *takers, ac_result_t result);
 
 #endif

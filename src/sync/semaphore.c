@@ -71,6 +71,7 @@ ac_result_t ac_try_acquire(ac_semaphore_t *semaphore) {
 static void start(ac_task_t *promise, void *data) {
   ac__waiter_t *waiter = data;
   ac_semaphore_t *semaphore = waiter->object;
+  if (!semaphore->free_permits) ac_drop_jumped_over(promise, semaphore, ac_release);
   if (semaphore->free_permits) {
     ac_settle(promise, ac_try_acquire(semaphore));
   } else if (!semaphore->can_grow &&
@@ -93,7 +94,13 @@ ac_task_t *ac_acquire(ac_semaphore_t *semaphore) {
   return ac__new_waiter(&semaphore->object, &type, sizeof(ac__waiter_t));
 }
 
+/* A cancel can come between the permit and this, and the task must not begin then. */
+static ac_task_t *unless_cancelled(ac_loop_t *loop, ac_result_t *permit, void *data) {
+  (void)permit, (void)data;
+  return ac_cancel_requested(ac_current(loop)) ? ac_ready(loop, ac_cancelled()) : NULL;
+}
+
 ac_task_t *ac_with_permit(ac_task_t *task, ac_semaphore_t *semaphore) {
   AC__REQUIRE(semaphore, AC__SEMAPHORE);
-  return ac_after(ac_acquire(semaphore), task);
+  return ac_after(ac_then(ac_acquire(semaphore), unless_cancelled, NULL), task);
 }

@@ -8,11 +8,16 @@
 #include "core/loop.h"
 #include "handle/handle.h"
 
+typedef struct {
+  ac__letter_t *first, **end;
+} letters_t;
+
 /* From malloc, not the pool, since any thread may be the one to free it. */
 struct ac__mailbox {
   atomic_size_t refs;
   uv_mutex_t lock;
-  ac__letter_t *first, **end;
+  letters_t posted;
+  uint64_t collections;
   bool is_closed;
 
   ac_loop_t *loop;
@@ -20,7 +25,7 @@ struct ac__mailbox {
   size_t reasons_to_live;
   bool wants_to_close;
   ac__mailbox_t *addressee; /* of the letters that wait to be sent, if there are any */
-  ac__letter_t *first_unsent, *last_unsent;
+  letters_t unsent;
   ac_hook_t before_poll;
   ac_hook_t resource;
   AC__OWN_HANDLE(uv_async_t) own;
@@ -36,22 +41,42 @@ void ac__mailbox_unref(ac__mailbox_t *mailbox) {
   free(mailbox);
 }
 
-static bool post_all(ac__mailbox_t *mailbox, ac__letter_t *first, ac__letter_t *last) {
-  last->next = NULL;
+static void clear(letters_t *letters) {
+  letters->first = NULL;
+  letters->end = &letters->first;
+}
+
+static void append(letters_t *letters, ac__letter_t *letter, uint64_t round) {
+  letter->next = NULL;
+  letter->prev = letters->end;
+  letter->round = round;
+  *letters->end = letter;
+  letters->end = &letter->next;
+}
+
+static void take_out(letters_t *letters, const ac__letter_t *letter) {
+  *letter->prev = letter->next;
+  *(letter->next ? &letter->next->prev : &letters->end) = letter->prev;
+}
+
+static bool post_all(ac__mailbox_t *mailbox, ac__letter_t *first) {
   uv_mutex_lock(&mailbox->lock);
   bool is_open = !mailbox->is_closed;
   if (is_open) {
-    *mailbox->end = first;
-    mailbox->end = &last->next;
+    for (ac__letter_t *letter = first, *next = NULL; letter; letter = next) {
+      next = letter->next;
+      append(&mailbox->posted, letter, mailbox->collections + 1);
+    }
     /* Under the lock, so not once it closes. */
-    if (mailbox->first == first) ac__send_wakeup(&mailbox->own.uv);
+    if (mailbox->posted.first == first) ac__send_wakeup(&mailbox->own.uv);
   }
   uv_mutex_unlock(&mailbox->lock);
   return is_open;
 }
 
 bool ac__post(ac__mailbox_t *mailbox, ac__letter_t *letter) {
-  return post_all(mailbox, letter, letter);
+  letter->next = NULL;
+  return post_all(mailbox, letter);
 }
 
 static void deliver_all(ac__letter_t *letter, bool has_bounced) {
@@ -68,27 +93,38 @@ static void send_unsent(void *data) {
     ac__mailbox_t *to = from->addressee;
     from->addressee = NULL;
     ac_hook_remove(&from->before_poll);
-    if (!post_all(to, from->first_unsent, from->last_unsent)) deliver_all(from->first_unsent, true);
+    ac__letter_t *first = from->unsent.first;
+    if (first && !post_all(to, first)) deliver_all(first, true);
   }
 }
 
 void ac__send_letter(ac__mailbox_t *from, ac__mailbox_t *to, ac__letter_t *letter) {
-  if (from->addressee == to) {
-    from->last_unsent->next = letter;
-    from->last_unsent = letter;
-    return;
+  if (from->addressee != to) {
+    send_unsent(from);
+    from->addressee = to;
+    clear(&from->unsent);
+    ac_before_poll(from->loop, &from->before_poll, send_unsent, from);
   }
-  send_unsent(from);
-  from->addressee = to;
-  from->first_unsent = from->last_unsent = letter;
-  ac_before_poll(from->loop, &from->before_poll, send_unsent, from);
+  append(&from->unsent, letter, 0);
+}
+
+bool ac__withdraw_letter(ac__mailbox_t *from, ac__mailbox_t *to, ac__letter_t *letter) {
+  if (!letter->round) {
+    take_out(&from->unsent, letter);
+    return true;
+  }
+  uv_mutex_lock(&to->lock);
+  bool is_waiting = letter->round > to->collections;
+  if (is_waiting) take_out(&to->posted, letter);
+  uv_mutex_unlock(&to->lock);
+  return is_waiting;
 }
 
 static void collect(ac__mailbox_t *mailbox, bool closes) {
   uv_mutex_lock(&mailbox->lock);
-  ac__letter_t *letter = mailbox->first;
-  mailbox->first = NULL;
-  mailbox->end = &mailbox->first;
+  ac__letter_t *letter = mailbox->posted.first;
+  clear(&mailbox->posted);
+  mailbox->collections++;
   mailbox->is_closed |= closes;
   uv_mutex_unlock(&mailbox->lock);
   deliver_all(letter, false);
@@ -169,7 +205,7 @@ ac__mailbox_t *ac__mailbox_of(ac_loop_t *loop) {
     ac__mailbox_unref(made);
     return NULL;
   }
-  made->end = &made->first;
+  clear(&made->posted);
   loop->closing.reopen_mailbox = reopen;
   made->home = home;
   ac_resource_opened(loop, &made->resource, close_mailbox, made);

@@ -8,7 +8,8 @@
 typedef struct ac__mailbox ac__mailbox_t;
 
 typedef struct ac__letter {
-  struct ac__letter *next;
+  struct ac__letter *next, **prev;
+  uint64_t round; /* the collection that it was posted for; 0 until then */
   void (*deliver)(struct ac__letter *letter); /* on the loop's thread, in the order posted */
   bool has_bounced;
 } ac__letter_t;
@@ -28,6 +29,9 @@ void ac__keep_mailbox_alive(ac__mailbox_t *mailbox, int change);
  * row share one turn of its lock. If that has closed, they are delivered here with `has_bounced`
  * set, maybe inside a later call of this. `to` has to last until then. */
 void ac__send_letter(ac__mailbox_t *from, ac__mailbox_t *to, ac__letter_t *letter);
+
+/* Takes back a letter of ac__send_letter(). False if it has been collected. */
+bool ac__withdraw_letter(ac__mailbox_t *from, ac__mailbox_t *to, ac__letter_t *letter);
 
 /* Delivers what has been posted, now. */
 void ac__collect_letters(ac__mailbox_t *mailbox);

@@ -1,11 +1,12 @@
 /* Running a task on another thread's loop. A *trip* is a leaf at home, and a root *abroad*. It has
- * two letters, each of which goes out and comes back: one for the work, and one for a request. The
- * trip ends once both are home, so the other thread is done with its memory. */
+ * letters for the work and its reply, and one for a request, which goes out and comes back. The
+ * trip ends once the reply and that are home, so the other thread is done with its memory. */
 #include <asynccancel/deadline.h>
 #include <asynccancel/portal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/index.h"
 #include "core/clock.h"
 #include "core/task.h"
 #include "mailbox.h"
@@ -27,7 +28,7 @@ typedef struct {
   bool work_is_out, request_is_out, has_new_request;
 
   /* Each of these belongs to the thread that has the letter. */
-  ac__letter_t work;
+  ac__letter_t work, reply;
   ac_step_cb step;
   void *data;
   int64_t left_ms, sent_ms; /* the second is -1 if the loops have no clock in common */
@@ -82,8 +83,8 @@ static void end_if_home(trip_t *trip) {
   ac__end_from_loop(ac__loop_of(&trip->task), &trip->task, trip->outcome);
 }
 
-static void on_work_home(ac__letter_t *letter) {
-  trip_t *trip = AC__CONTAINER(letter, trip_t, work);
+static void on_reply(ac__letter_t *letter) {
+  trip_t *trip = AC__CONTAINER(letter, trip_t, reply);
   trip->work_is_out = false;
   end_if_home(trip);
 }
@@ -101,8 +102,8 @@ static void on_request_home(ac__letter_t *letter) {
 static void send_home(trip_t *trip, ac_result_t outcome) {
   trip->root = NULL;
   trip->outcome = outcome;
-  trip->work.deliver = on_work_home;
-  ac__send_letter(trip->away, trip->home, &trip->work);
+  trip->reply.deliver = on_reply;
+  ac__send_letter(trip->away, trip->home, &trip->reply);
 }
 
 static ac_task_t *resume_root(ac_loop_t *loop, ac_task_t *root, ac_task_t *child,
@@ -140,7 +141,7 @@ static void on_work_abroad(ac__letter_t *letter) {
   ac_loop_t *loop = trip->loop_abroad;
   if (letter->has_bounced) {
     trip->outcome = ac_error(UV_ESHUTDOWN);
-    on_work_home(letter);
+    on_reply(&trip->reply);
     return;
   }
   if (loop->state != AC__OPEN) {
@@ -171,6 +172,11 @@ static void on_request_abroad(ac__letter_t *letter) {
 static void send_request(ac_loop_t *loop, ac_task_t *task) {
   (void)loop;
   trip_t *trip = (trip_t *)task;
+  if (trip->work_is_out && ac__withdraw_letter(trip->home, trip->away, &trip->work)) {
+    trip->outcome = ac_cancelled();
+    on_reply(&trip->reply);
+    return;
+  }
   trip->has_new_request = trip->request_is_out;
   if (trip->request_is_out || !trip->work_is_out) return;
   trip->reason = ac__reason(task);

@@ -1,6 +1,15 @@
 add_executable(bench main.c meter.c core.c wide.c rounds.c serve.c)
 target_link_libraries(bench PRIVATE asynccancel::asynccancel)
 
+include(CheckLanguage)
+check_language(CXX)
+if(CMAKE_CXX_COMPILER)
+  enable_language(CXX)
+  target_sources(bench PRIVATE cpp.cpp)
+  target_compile_features(bench PRIVATE cxx_std_20)
+  target_compile_definitions(bench PRIVATE WITH_CPP)
+endif()
+
 # `run` builds this peer itself. Here it is only kept compiling.
 add_executable(libuv_peer peers/libuv.c)
 target_link_libraries(libuv_peer PRIVATE asynccancel::asynccancel)

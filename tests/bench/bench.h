@@ -16,7 +16,8 @@ typedef struct {
 } workload_t;
 
 /* Each ends with a NULL name. */
-extern const workload_t core_workloads[], wide_workloads[], round_workloads[], stream_workloads[];
+extern const workload_t core_workloads[], wide_workloads[], round_workloads[], stream_workloads[],
+    cpp_workloads[];
 
 extern ac_loop_t *loop;
 extern uint64_t n; /* the operations in a round */

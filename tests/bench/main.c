@@ -81,7 +81,11 @@ ac_task_t *forever(void) {
 
 static const workload_t *find_workload(const char *name) {
   const workload_t *const tables[] = {core_workloads, wide_workloads, round_workloads,
-                                      stream_workloads};
+                                      stream_workloads,
+#ifdef WITH_CPP
+                                      cpp_workloads
+#endif
+  };
   for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++) {
     for (const workload_t *workload = tables[i]; workload->name; workload++) {
       if (strcmp(workload->name, name) == 0) return workload;

@@ -130,31 +130,94 @@ Test(loan, a_result_that_the_program_made_is_never_taken_for_a_copy) {
   assert_trace("a@1 a@1 b@2 refilled@2 c@3 c@3 d@4 d@4");
 }
 
-static STEP(move_by_hand) {
-  ac_result_t *home = data ? ((ac_outcomes_t *)result->ptr)->at : result;
-  saved = *home;
-  home->drop = NULL;
-  return ac_sleep_ms(on, 1);
+static STEP(overwrite) {
+  saved = data ? ((ac_outcomes_t *)result->ptr)->at[0] : *result;
+  *(data ? ((ac_outcomes_t *)result->ptr)->at : result) = ac_ok(7);
+  return NULL;
 }
 
-static ac_task_t *moves_by_hand(ac_co_t *co, void *state) {
-  (void)state;
-  AC_BEGIN(co);
-  AC_AWAIT(co, owned_after(1, "coroutine"));
-  AC_AWAIT(co, move_by_hand(co->loop, &co->result, NULL));
-  AC_END(co);
+static STEP(keep_first_slot) {
+  *result = ((ac_outcomes_t *)result->ptr)->at[0];
+  return NULL;
 }
 
-Test(loan, a_value_that_is_moved_by_hand_is_the_programs_even_after_the_loop_has_closed) {
-  number_of(ac_then(owned_after(1, "step"), move_by_hand, NULL));
-  assert_gives(ac_ready(loop, saved), "step");
-  number_of(ac_coroutine(loop, moves_by_hand, NULL, 0));
-  assert_gives(ac_ready(loop, saved), "coroutine");
-  number_of(ac_then(AC_GATHER(loop, 0, owned_after(1, "slot")), move_by_hand, "in a slot"));
+Test(loan, a_value_that_is_overwritten_is_dropped_once) {
+  cr_assert_eq(number_of(ac_then(owned_after(1, "result"), overwrite, NULL)), 7);
+  ac_result_clear(&saved);
+  assert_ends(ac_then(AC_GATHER(loop, 0, owned_after(1, "slot")), overwrite, "slot"), AC_OK, 2);
+  ac_result_clear(&saved);
+  ac_task_t *both = AC_GATHER(loop, 0, owned_after(1, "kept"), owned_after(1, "other"));
+  assert_ends(ac_then(both, keep_first_slot, NULL), AC_OK, 3);
+  assert_trace("result@1 slot@2 other@3 kept@3");
+}
+
+static ac_task_t *ended_with(const char *word) {
+  ac_task_t *task = ac_spawn(ac_ready(loop, owned(word)));
+  settle_down();
+  return task;
+}
+
+Test(loan, an_outcome_is_lent_until_it_is_moved_or_its_task_is_awaited_watched_or_released) {
+  ac_task_t *task = ended_with("taken");
+  ac_result_t first = ac_outcome(task);
+  ac_result_t second = ac_outcome(task);
+  cr_assert_str_eq(ac_take(&first), "taken");
+  cr_assert(!ac_take(&second) && !ac_outcome(task).ptr && !ac_run(task).ptr);
+  for (int way = 0; way < 4; way++) {
+    saved = ac_outcome(task = ended_with("lent"));
+    ac_task_t *watch = way == 1 || way == 2 ? ac_spawn(ac_watch(task)) : NULL;
+    if (way == 2) settle_down();
+    if (way) ac_unref(task);
+    if (way < 3) assert_gives(way ? watch : task, "lent");
+    ac_result_clear(&saved);
+  }
+  assert_trace("lent@0 lent@0 lent@0 lent@0");
+}
+
+Test(loan, an_outcome_and_a_stale_copy_are_dropped_once_after_the_loop_has_closed) {
+  number_of(ac_then(owned_after(1, "stale"), save, NULL));
+  ac_task_t *task = ended_with("held");
   begin_closing();
   drain();
+  ac_result_t outcome = ac_outcome(task);
+  ac_result_clear(&outcome);
+  ac_unref(task);
   ac_result_clear(&saved);
-  assert_trace("step@2 coroutine@4 slot@-1");
+  assert_trace("stale@2 held@-1");
+}
+
+static STEP(clear_stale_copy) {
+  static int rounds;
+  int *drops = data;
+  ac_result_t copy = saved;
+  if (rounds == 1) saved = *result;
+  ac_result_clear(&copy);
+  cr_assert_eq(drops[0] + drops[1], rounds ? rounds - 1 : 0);
+  rounds++;
+  return rounds > 1 + (1 << 22) ? NULL : ac_ready(on, ac_ok_ptr(&drops[rounds > 1], increment));
+}
+
+Test(loan, a_stale_copy_does_not_match_a_later_loan_when_the_serials_wrap) {
+  int drops[2] = {0};
+  assert_ends(ac_repeat(loop, clear_stale_copy, drops), AC_OK, 0);
+  cr_assert(drops[0] == 1 && drops[1] == 1 << 22);
+}
+
+Test(loan, with_no_memory_nothing_is_dropped_or_cleaned_up_ahead_of_its_turn) {
+  count_allocations();
+  for (int way = 0; way < 4; way++) {
+    ac_task_t *first = noted(ac_sleep_ms(loop, 1), "first");
+    ac_task_t *second = way ? ac_defer(ac_named(forever(), "inner"), way > 1 ? note : ac_free,
+                                       way > 1 ? "second" : NULL)
+                            : NULL;
+    refuse_allocations(0, 1);
+    second = way == 0   ? ac_ready(loop, owned("second"))
+             : way == 1 ? ac_defer(second, note, "second")
+             : way == 2 ? ac_wait_for(second, 9)
+                        : AC_GATHER(loop, 0, second);
+    cr_assert_eq(error_of(ac_after(first, second)), UV_ENOMEM);
+  }
+  assert_trace("first@1 second@1 first@2 second@2 first@3 second@3 first@4 second@4");
 }
 
 enum { MANY = 1000 };

@@ -69,6 +69,7 @@ Test(memory, the_reserve_is_used_again_while_part_of_it_is_held) {
     cr_assert_eq(error_of(ac_defer(ac_yield(loop), increment, &cleanups)), UV_ENOMEM);
   }
   ac_unref(held);
+  drain();
   cr_assert_eq(cleanups, 10001);
   forget_reports();
 }

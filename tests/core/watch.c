@@ -110,3 +110,20 @@ Test(watch, a_watched_promise_still_settles) {
   cr_assert_eq(number_of(ac_watch(task)), 1);
   cr_assert_eq(number_of(task), 1);
 }
+
+static STEP(watch_again) {
+  static int left = 300000;
+  return left-- ? ac_watch(data) : NULL;
+}
+
+/* If each watch looked at every slot, this would be 10^11 steps. */
+Test(watch, many_watches_of_a_large_gather_take_linear_time) {
+  enum { SLOTS = 300000 };
+  static ac_task_t *tasks[SLOTS];
+  int dropped = 0;
+  for (int i = 0; i < SLOTS; i++) tasks[i] = ac_ready(loop, ac_ok_ptr(&dropped, increment));
+  ac_task_t *gather = ac_spawn(ac_gather(loop, tasks, SLOTS, 0));
+  assert_ends(ac_repeat(loop, watch_again, gather), AC_OK, 0);
+  ac_unref(gather);
+  cr_assert_eq(dropped, SLOTS);
+}

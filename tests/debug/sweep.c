@@ -132,3 +132,39 @@ Test(sweep, it_sees_libuv_handles_and_asks_the_program) {
   assert_finds(two_waits, &(ac_sweep_options_t){.leaked = always},
                "cancelled before its first step, it leaked the program's own state");
 }
+
+static STEP(misuse) {
+  ac_run(ac_yield(on));
+  return NULL;
+}
+
+static STEP(leave_a_task) {
+  ac_detach(ac_sleep_ms(on, AC_FOREVER), NULL, NULL);
+  return NULL;
+}
+
+static STEP(fail_to_clean_up) {
+  return ac_ready(on, ac_error(5));
+}
+
+static ac_task_t *with_cancel_path(ac_loop_t *on, void *step) {
+  return ac_on_cancel(ac_sleep_ms(on, 1), *(ac_step_cb *)step, NULL);
+}
+
+Test(sweep, a_cancel_path_that_misuses_fails_or_leaves_a_task_running_is_found) {
+  ac_step_cb steps[] = {misuse, fail_to_clean_up, leave_a_task};
+  const char *words[] = {"ac_run was called from a step", "failed in a cleanup", "spawned task"};
+  for (int i = 0; i < 3; i++) {
+    ac_sweep_result_t found = ac_sweep(with_cancel_path, &steps[i], NULL);
+    cr_assert(!found.passed && strstr(found.message, words[i]), "%s", found.message);
+  }
+}
+
+static ac_task_t *always_leaves_a_task(ac_loop_t *on, void *data) {
+  return ac_then(ac_call(on, leave_a_task, data), sleep_step, NUMBER(1));
+}
+
+Test(sweep, a_task_that_the_uncancelled_run_leaves_too_is_no_fault) {
+  ac_sweep_result_t found = ac_sweep(always_leaves_a_task, NULL, NULL);
+  cr_assert(found.passed, "%s", found.message);
+}

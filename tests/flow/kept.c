@@ -73,9 +73,8 @@ Test(kept, a_saved_copy_drops_a_value_early_or_returns_it) {
 static COROUTINE(locks_twice) {
   const int *way = state;
   AC_BEGIN(co);
-  do {
-    AC_AWAIT(co, ac_acquire(lock));
-  } while (*way == 0);
+  AC_AWAIT(co, ac_acquire(lock));
+  if (*way == 0) AC_AWAIT(co, ac_acquire(lock));
   if (*way == 1) AC_AWAIT(co, ac_wait_for(ac_with_permit(noted(forever(), "cleaned"), lock), 9));
   AC_FINALLY(co);
   if (*way == 2) AC_AWAIT(co, ac_acquire(lock));

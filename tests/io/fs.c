@@ -170,3 +170,12 @@ Test(work, a_cached_file_is_read_while_the_thread_pool_is_busy) {
   close(file);
   if (!system_can_tell) cr_skip_test("This file system has no RWF_NOWAIT.");
 }
+
+Test(work, a_file_is_opened_as_a_stream) {
+  char line[64];
+  cr_assert_eq(error_of(ac_fs_open_stream(loop, "/no such file", O_RDONLY, 0)), UV_ENOENT);
+  ac_result_t file = ac_run(ac_fs_open_stream(loop, "/proc/self/status", O_RDONLY, 0));
+  cr_assert_eq(number_of(ac_read_until(file.ptr, line, sizeof line, ":", 1)), 5);
+  cr_assert_eq(memcmp(line, "Name:", 5), 0);
+  ac_result_clear(&file);
+}

@@ -1,3 +1,4 @@
+#include <string.h>
 #include <unistd.h>
 #include <tutorial.inc>
 
@@ -40,4 +41,27 @@ Test(tutorial, half_a_frame_outlasts_its_timeout_and_a_cancelled_worker_closes_i
   assert_ends(ac_wait_for_ms(worker(loop, camera), 5), AC_TIMEOUT, 2005);
   assert_gets(peer, "");
   close(peer);
+}
+
+static ac_task_t *answer_once(const ac_client_t *client) {
+  return ac_after(ac_fill(client->stream, 4), ac_put(client->stream, "+ok\n", 4));
+}
+
+static STEP(check_frame) {
+  cr_assert_eq(memcmp(result->ptr, "+ok\n+ok\n+ok\n", 12), 0);
+  return NULL;
+}
+
+static ac_task_t *collect_from_a_server_that_hangs_up(ac_loop_t *on, void *data) {
+  ac_listener_t *listener = NULL;
+  cr_assert_eq(ac_tcp_listen(on, "localhost", 0, &listener), 0);
+  ac_task_t *frame = AC_TASK(on, collect, .port = ac_io_port(listener), .count = 3);
+  return AC_RACE(on, ac_serve(listener, answer_once, data, NULL),
+                 ac_then(frame, check_frame, NULL));
+}
+
+Test(tutorial, the_collector_reconnects_and_is_clean_at_any_cancel) {
+  ac_sweep_result_t found = ac_sweep(collect_from_a_server_that_hangs_up, NULL, NULL);
+  cr_assert(found.passed && found.waits > 9 && strstr(found.message, "ended: ok"), "%s",
+            found.message);
 }

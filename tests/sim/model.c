@@ -2,7 +2,7 @@
 
 #include "sim.h"
 
-enum { MAX_SCOPES = 600, ROOM = 120, MAX_VALUES = 2000 };
+enum { MAX_SCOPES = 600, ROOM = 120, MAX_VALUES = 2000, MAX_COPIES = 16 };
 
 typedef struct value {
   bool dropped;
@@ -16,6 +16,7 @@ static struct {
   scope_t scopes[MAX_SCOPES];
   value_t values[MAX_VALUES];
   failure_t errors[MAX_VALUES];
+  ac_result_t copies[MAX_COPIES];
   unsigned scope_count, value_count, error_count, moment;
 } model;
 
@@ -23,6 +24,7 @@ int calls_in_progress;
 
 void reset_model(void) {
   model.scope_count = model.value_count = model.moment = 0;
+  memset(model.copies, 0, sizeof model.copies);
   model.error_count = 1; /* the code is the index, and 0 is none */
 }
 
@@ -138,6 +140,35 @@ bool is_dropped(const value_t *value) {
   return value->dropped;
 }
 
+void use_up(ac_result_t *result) {
+  ac_result_t copy = *result;
+  unsigned way = draw(4);
+  if (way == 0 && result->drop == drop_value) {
+    drop_value(ac_take(result));
+  } else if (way == 1) {
+    copy = ac_move(result);
+    ac_result_clear(&copy);
+  } else {
+    ac_result_clear(result);
+  }
+  if (way != 1 && draw(2)) ac_result_clear(&copy);
+}
+
+void keep_copy(const ac_result_t *result) {
+  if (value_in(result)) model.copies[draw(MAX_COPIES)] = *result;
+}
+
+void clear_stale_copies(void) {
+  for (const ac_result_t *kept = model.copies; kept < model.copies + MAX_COPIES; kept++) {
+    ac_result_t copy = *kept;
+    if (value_in(kept) && value_in(kept)->dropped) ac_result_clear(&copy);
+  }
+}
+
+unsigned count_errors(void) {
+  return model.error_count;
+}
+
 void overcome(const ac_result_t *failure) {
   if (failure->error > 0) model.errors[failure->error].overcome = true;
 }
@@ -178,6 +209,8 @@ void see_held_outcomes(void) {
     if (!model.scopes[i].handle) continue;
     ac_result_t outcome = ac_outcome(model.scopes[i].handle);
     see(&outcome);
+    keep_copy(&outcome);
+    if (draw(2)) use_up(&outcome);
   }
 }
 
@@ -191,6 +224,7 @@ void release_handles(void) {
 
 void check_model_at_end(void) {
   REQUIRE(all_scopes_have_ended(), "13: every cleanup runs");
+  clear_stale_copies();
   for (unsigned i = 0; i < model.value_count; i++) {
     REQUIRE(model.values[i].dropped, "4: every value is dropped");
   }

@@ -43,16 +43,26 @@ static ac_task_t *build_scoped(scope_t *scope) {
 /* A context's value is its own scope. */
 static void check_context(ac_loop_t *on, const scope_t *scope) {
   const scope_t *seen = ac_context(ac_current(on), &shared);
-  while (scope && scope != seen) scope = scope->parent;
-  REQUIRE(scope == seen, "a step sees only a context that it is inside");
+  /* A task that was spawned, or added to a group, may not have been awaited yet. */
+  const scope_t *nearest = scope;
+  while (nearest && !nearest->has_context) nearest = nearest->parent;
+  REQUIRE(!seen || seen == nearest || short_of_memory, "a step sees the nearest context");
+}
+
+/* The step gives a value of its own in the place of the one that it was lent. */
+static ac_task_t *overwrite(ac_result_t *result) {
+  if (result->status == AC_OK) *result = draw(2) ? new_value() : ac_ok(0);
+  return NULL;
 }
 
 static ac_task_t *continuation(scope_t *parent, scope_kind_t kind, ac_result_t *result) {
   see(result);
+  keep_copy(result);
   if (draw(6) == 5) disturb();
   if (!has_room() || draw(4) == 0) return NULL;
   if (draw(8) == 7) return ac_ready(loop, *result);
-  if (draw(4) == 3) ac_result_clear(result);
+  if (draw(4) == 3) use_up(result);
+  if (draw(8) == 7) return overwrite(result);
   if (kind == PLAIN && draw(2)) return build(parent);
   scope_t *scope = open_scope(parent, kind);
   scope->must_outlive = value_in(result);
@@ -133,6 +143,67 @@ static ac_task_t *coroutine(ac_co_t *co, void *state) {
   AC_END(co);
 }
 
+typedef struct {
+  scope_t *scope;
+  const struct value *variables[2];
+  const struct value *expected[2]; /* what the model says that they hold */
+  unsigned which;
+} owner_t;
+
+static void require_owned(const owner_t *self) {
+  for (int i = 0; i < 2; i++) {
+    REQUIRE(!self->expected[i] ||
+                (self->variables[i] == self->expected[i] && !is_dropped(self->expected[i])),
+            "4: a variable keeps its value");
+  }
+}
+
+/* The value of a share may have other owners, so the model says nothing of its end. */
+static void expect(owner_t *self, const struct value *value) {
+  self->expected[self->which] = value;
+  require_owned(self);
+}
+
+AC_COROUTINE(owner, owner_t) {
+  see(&co->result);
+  require_owned(self);
+  AC_BEGIN(co);
+  while (enter_step(self->scope), has_room() && draw(4)) {
+    self->which = draw(2);
+    if (draw(2)) {
+      AC_TRY_LET(co, self->variables[self->which], build_scoped(self->scope));
+      bool is_taken = draw(4) == 3 && co->result.drop;
+      if (is_taken) ac_result_clear(&co->result);
+      REQUIRE(!is_taken || !self->variables[self->which], "4: taking a value empties its variable");
+      expect(self, value_in(&co->result));
+    } else if (draw(2)) {
+      ac_result_t made = new_value();
+      AC_OWN(co, self->variables[self->which], made.ptr, made.drop);
+      expect(self, made.ptr);
+    } else {
+      AC_DROP(co, self->variables[self->which]);
+      expect(self, NULL);
+    }
+    AC_TRY(co, build_scoped(self->scope));
+  }
+  if (self->expected[0]) {
+    self->expected[0] = NULL;
+    AC_RETURN(co, AC_MOVE(co, self->variables[0]));
+  }
+  AC_FINALLY(co);
+  enter_cleanup(self->scope);
+  AC_END(co);
+}
+
+/* ---- Portals, to a second loop on the same thread ---- */
+
+static ac_task_t *step_abroad(ac_loop_t *far, ac_result_t *none, void *scope) {
+  (void)none;
+  enter_cleanup(scope);
+  ac_task_t *wait = draw(2) ? ac_yield(far) : ac_ready(far, ac_ok(0));
+  return ac_after(wait, ac_ready(far, draw(2) ? new_value() : ac_ok(0)));
+}
+
 /* ---- Leaves ---- */
 
 static ac_task_t *watch_other(void) {
@@ -144,10 +215,17 @@ static bool is_true(void *flag) {
   return *(bool *)flag;
 }
 
+static ac_task_t *check_condition(ac_loop_t *on, ac_result_t *result, void *flag) {
+  (void)on, (void)result;
+  REQUIRE(is_true(flag), "a condition still holds in the step that follows its wait");
+  return NULL;
+}
+
 static ac_task_t *build_waiter(void) {
   unsigned choice = draw(9);
   if (choice == 6 && shared.condition) {
-    return ac_condition_wait(shared.condition, is_true, &shared.is_open);
+    ac_task_t *wait = ac_condition_wait(shared.condition, is_true, &shared.is_open);
+    return ac_then(wait, check_condition, &shared.is_open);
   }
   if (choice == 7 && shared.channel) return ac_until_empty(shared.channel);
   if (choice == 8) return ac_tick(loop, &shared.ticker);
@@ -159,7 +237,9 @@ static ac_task_t *build_waiter(void) {
 }
 
 static ac_task_t *build_leaf(scope_t *scope) {
-  switch (draw(10)) {
+  switch (draw(11)) {
+    case 10:
+      return ac_run_on(loop, far_portal(), step_abroad, scope);
     case 8:
       return new_select();
     case 9:
@@ -227,28 +307,47 @@ static ac_task_t *build_group(scope_t *scope) {
   return ac_group_join(group, body);
 }
 
+static ac_task_t *build_until(scope_t *scope) {
+  ac_task_t *task = build_scoped(scope);
+  ac_task_t *event = ac_sleep_ms(loop, draw_ms());
+  return ac_until(task, event, UV_EINTR);
+}
+
 static ac_task_t *build_shield(scope_t *scope) {
   return ac_shield(build(scope));
 }
 
 static ac_task_t *build_context(scope_t *scope) {
+  scope->has_context = true;
   return ac_with_context(build(scope), &shared, scope);
 }
 
-static ac_task_t *build_permitted(scope_t *scope) {
+/* Its errors may never be reached, and then are no news. */
+static ac_task_t *build_second(scope_t *scope) {
+  unsigned first_error = count_errors();
   ac_task_t *task = build_scoped(scope);
+  for (unsigned i = first_error; i < count_errors(); i++) overcome(&(ac_result_t){.error = (int)i});
+  return task;
+}
+
+static ac_task_t *build_permitted(scope_t *scope) {
+  ac_task_t *task = build_second(scope);
   return shared.semaphore ? ac_wait_for_ms(ac_with_permit(task, shared.semaphore), LONG_MS) : task;
 }
 
 static ac_task_t *build_branch(scope_t *scope) {
-  switch (draw(23)) {
+  switch (draw(25)) {
+    case 23:
+      return AC_TASK(loop, owner, .scope = scope);
+    case 24:
+      return scoped(scope, FAN, build_until);
     case 20:
       return scoped(scope, PLAIN, build_context);
     case 21:
       return build_permitted(scope);
     case 22: {
       ac_task_t *first = build_scoped(scope);
-      return ac_after(first, build_scoped(scope));
+      return ac_after(first, build_second(scope));
     }
     case 0:
     case 1:

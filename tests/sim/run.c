@@ -30,6 +30,25 @@ static void deallocate(void *memory, void *data) {
   free(memory);
 }
 
+static ac_loop_t *far_loop;
+static ac_portal_t *portal;
+
+ac_portal_t *far_portal(void) {
+  if (portal) return portal;
+  ac_loop_options_t options = {.virtual_time = true, .report = on_report};
+  REQUIRE(ac_loop_new(ac_loop_uv(loop), &options, &far_loop) == 0 &&
+              ac_portal_new(far_loop, &portal) == 0,
+          "a second loop can be made");
+  return portal;
+}
+
+static void close_far_loop(void) {
+  if (!portal) return;
+  ac_portal_release(portal);
+  portal = NULL;
+  ac_loop_close(far_loop, NULL, NULL);
+}
+
 static void on_closed(void *data) {
   (void)data;
   closed = true;
@@ -45,6 +64,7 @@ static void close_loop(void) {
 void disturb(void) {
   unsigned choice = draw(32);
   scope_t *scope = choice >= 16 ? draw_held_scope() : NULL;
+  if (choice % 4 == 1) clear_stale_copies();
   if (choice < 8) settle_an_operation();
   if (choice >= 8 && choice < 13) QUIETLY(disturb_shared_objects());
   if (choice == 13 || choice == 14) start_root();
@@ -58,6 +78,8 @@ void disturb(void) {
   } else if (ac_ended(scope->handle)) {
     ac_result_t outcome = ac_outcome(scope->handle);
     see(&outcome);
+    keep_copy(&outcome);
+    if (draw(2)) use_up(&outcome);
   }
 }
 
@@ -76,6 +98,9 @@ static void run_program(uv_loop_t *uv) {
     bool alive = uv_run(uv, UV_RUN_NOWAIT);
     if (closed) break;
     check_requests_have_arrived();
+    /* The portal keeps the uv loop alive, so it is closed, under calls too. A later call gets
+     * another. */
+    if (portal && draw(8) == 0) close_far_loop();
     if (alive || settle_an_operation()) continue;
     REQUIRE(!closing, "24: a closing loop closes");
     REQUIRE(all_scopes_have_ended(), "no task is stranded");
@@ -106,6 +131,8 @@ bool simulate(faults_t faults) {
   REQUIRE(ac_loop_new(&uv, &options, &loop) == 0, "a loop can be made");
   faults_left = faults;
   run_program(&uv);
+  close_far_loop();
+  uv_run(&uv, UV_RUN_DEFAULT);
 
   see_held_outcomes();
   release_handles();

@@ -27,6 +27,9 @@ extern ac_loop_t *loop;
 extern bool short_of_memory; /* an allocation has been refused */
 extern bool closing;
 
+/* To a second loop, which is made at the first call. */
+ac_portal_t *far_portal(void);
+
 /* Something from outside the tasks: a cancel, an abort, a settle, a spawn, a close. */
 void disturb(void);
 
@@ -39,7 +42,7 @@ typedef struct scope {
   struct scope *parent;
   scope_kind_t kind;
   int open_children;
-  bool ended;
+  bool ended, has_context;
   bool skipped;                     /* it was cancelled before its first step */
   unsigned requested, aborted;      /* the moment of the last one, or 0 */
   unsigned absorbed;                /* requests up to this moment need not reach inside it */
@@ -83,6 +86,15 @@ ac_result_t draw_result(void);
 const struct value *value_in(const ac_result_t *result);
 
 bool is_dropped(const struct value *value);
+
+/* Moves, takes or clears the value of a lent result, maybe through a copy, and drops it. */
+void use_up(ac_result_t *result);
+
+/* Saves a copy of a lent result. Once its value has gone, it is cleared, to no effect. */
+void keep_copy(const ac_result_t *result);
+void clear_stale_copies(void);
+
+unsigned count_errors(void);
 
 /* An ac_any that succeeded need not report `failure`. */
 void overcome(const ac_result_t *failure);
