@@ -12,8 +12,8 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-FOLDERS = "base core flow token debug sync handle thread stream io server tls".split()
-ENGINE = {"core", "flow", "token", "thread", "debug"}
+FOLDERS = "base core flow token debug sync handle thread stream io sim server tls".split()
+ENGINE = {"core", "flow", "token", "thread", "debug", "sim"}
 SEES_NOTHING_HIDDEN = {"server", "tls"}
 
 

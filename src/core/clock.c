@@ -58,6 +58,12 @@ uint64_t ac__ticks_until(const ac_loop_t *loop, int64_t time_ms) {
   return tick == AC__NEVER ? tick : tick > now ? tick - now : 0;
 }
 
+int64_t ac__next_deadline_ms(ac_loop_t *loop) {
+  uint64_t tick = loop->clock.armed ? ac__wheel_next(&loop->wheel) : AC__NEVER;
+  if (tick > END_OF_TIME) return AC_FOREVER;
+  return (int64_t)((tick + AC__TICKS_PER_MS - 1) / AC__TICKS_PER_MS);
+}
+
 int64_t ac__now_us(const ac_loop_t *loop) {
   return (int64_t)(ac__is_on_test_clock(loop) ? loop->clock.test_ticks * AC__US_PER_TICK
                                               : uv_hrtime() / 1000);

@@ -53,6 +53,9 @@ int64_t ac__ms_until(const ac_loop_t *loop, uint64_t tick);
 /* From now until an instant of ac_now_ms(); 0 if it has passed, AC__NEVER if it never comes. */
 uint64_t ac__ticks_until(const ac_loop_t *loop, int64_t time_ms);
 
+/* No timer is due before this instant of ac_now_ms(). AC_FOREVER if none is set. */
+int64_t ac__next_deadline_ms(ac_loop_t *loop);
+
 int64_t ac__now_us(const ac_loop_t *loop);
 
 static inline bool ac__is_on_test_clock(const ac_loop_t *loop) {

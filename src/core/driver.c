@@ -29,8 +29,7 @@ static void tidy_pool(ac_loop_t *loop, bool busy) {
   ac__pool_tidy(&loop->pool);
 }
 
-static void on_check(uv_check_t *check) {
-  ac_loop_t *loop = AC__CONTAINER(check, ac_loop_t, after_poll);
+void ac__run_iteration(ac_loop_t *loop) {
   if (loop->in_batch) return; /* a step is running the uv loop, which libuv forbids */
   loop->awake = loop->in_batch = true;
   loop->clock.batch_ms = ac__rough_ms(loop);
@@ -60,6 +59,15 @@ static void on_check(uv_check_t *check) {
   tidy_pool(loop, busy);
 }
 
+static void on_check(uv_check_t *check) {
+  ac__run_iteration(AC__CONTAINER(check, ac_loop_t, after_poll));
+}
+
+void ac__drive_by_hand(ac_loop_t *loop) {
+  loop->is_driven_by_hand = true;
+  uv_check_stop(&loop->after_poll);
+}
+
 uv_handle_t *ac__handle(ac_loop_t *loop, int index) {
   uv_handle_t *handles[AC__HANDLES] = {[AFTER_POLL] = (uv_handle_t *)&loop->after_poll,
                                        [NO_SLEEP] = (uv_handle_t *)&loop->no_sleep,
@@ -75,6 +83,6 @@ void ac__open_handle(ac_loop_t *loop, int index) {
   if (index == JUMPER) uv_prepare_init(loop->uv, &loop->clock.jumper);
   if (index != AFTER_POLL) return;
   uv_check_init(loop->uv, &loop->after_poll);
-  uv_check_start(&loop->after_poll, on_check);
+  if (!loop->is_driven_by_hand) uv_check_start(&loop->after_poll, on_check);
   uv_unref((uv_handle_t *)&loop->after_poll);
 }

@@ -103,7 +103,7 @@ struct ac_loop {
   int turn_left;         /* links */
   uint64_t hurry_at;     /* turns are short once `ended` gets here, since timers are waiting */
   bool awake;            /* a batch is running, or is sure to */
-  bool in_batch;
+  bool in_batch, is_driven_by_hand;
   bool busy_has_waited; /* for a turn of `ready`, since its own last one */
 
   ac_task_t *current;

@@ -212,7 +212,7 @@ static AC__COLD void stop_timing(ac_loop_t *loop, const stopwatch_t *watch) {
 }
 
 void ac__run_batch(ac_loop_t *loop) {
-  const bool timed = loop->options.debug;
+  const bool timed = loop->options.debug && !loop->is_driven_by_hand;
   stopwatch_t watch;
   ac_result_t result = {0};
   loop->turn_left = AC__TURN_LINKS;

@@ -5,65 +5,35 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "check.h"
 #include "core/report.h"
-#include "core/roots.h"
 
 enum { DEFAULT_MAX_WAITS = 1000, DEFAULT_PATIENCE_MS = 5000, WAITS_AFTER_CANCEL = 10000 };
-enum { NAME_IN_MESSAGE = 95, FAULT_SIZE = 170, ORPHANS_GRACE_MS = 10 };
 
 /* On the heap, since a run that fails may have to be left behind. */
 typedef struct {
+  ac__check_t check;
   uv_loop_t uv;
   uv_timer_t patience;
   ac_loop_t *loop;
   ac_task_t *task;
   unsigned cancel_at, waits; /* the first wait is 1 */
-  size_t blocks_out, orphans;
+  size_t orphans;
   uint64_t failed_cleanups; /* before the cancel */
-  bool cancelled, out_of_patience, ended, closed;
+  bool out_of_patience, ended, closed;
   char outcome[AC_TEXT_SIZE];
   char wait[AC__NAME_SIZE], last_wait[AC__NAME_SIZE];
-  char fault[FAULT_SIZE]; /* the first */
 } run_t;
-
-static void *allocate(size_t size, void *run) {
-  void *memory = malloc(size);
-  if (memory) ((run_t *)run)->blocks_out++;
-  return memory;
-}
-
-static void deallocate(void *memory, void *run) {
-  ((run_t *)run)->blocks_out--;
-  free(memory);
-}
-
-/* A message has room for two names, so a long path loses its beginning. */
-static const char *end_of(const char *name) {
-  size_t length = strlen(name);
-  return length > NAME_IN_MESSAGE ? name + length - NAME_IN_MESSAGE : name;
-}
-
-/* An error that nobody handled, or a slow callback, may be just what the test has arranged. */
-static void on_report(const ac_report_t *report, void *data) {
-  run_t *run = data;
-  if (*run->fault) return;
-  if (report->kind == AC_REPORT_ABSORBED && run->cancelled) {
-    snprintf(run->fault, FAULT_SIZE, "swallowed the cancel in %s", end_of(report->task));
-  } else if (report->kind == AC_REPORT_MISUSE || report->kind == AC_REPORT_DEADLOCK ||
-             report->kind == AC_REPORT_STUCK) {
-    snprintf(run->fault, FAULT_SIZE, "was reported: %s: %s", end_of(report->task), report->message);
-  }
-}
 
 static void cancel_task(run_t *run) {
   run->failed_cleanups = run->loop->failed_cleanups;
-  run->cancelled = ac_cancel(run->task);
+  run->check.was_cancelled = ac_cancel(run->task);
 }
 
 static void on_wait(ac_task_t *leaf, void *data) {
   run_t *run = data;
   ac__full_name(leaf, run->last_wait);
-  if (++run->waits != run->cancel_at || run->cancelled || !run->task) return;
+  if (++run->waits != run->cancel_at || run->check.was_cancelled || !run->task) return;
   ac__full_name(leaf, run->wait);
   cancel_task(run);
 }
@@ -97,12 +67,8 @@ static bool run_until(run_t *run, const bool *goal, unsigned patience_ms) {
 static run_t *open_run(const ac_sweep_options_t *options) {
   run_t *run = calloc(1, sizeof *run);
   if (!run) return NULL;
-  ac_loop_options_t settings = {.virtual_time = !options->real_time,
-                                .debug = true,
-                                .report = on_report,
-                                .allocate = allocate,
-                                .deallocate = deallocate,
-                                .data = run};
+  ac_loop_options_t settings = ac__checked_options(&run->check);
+  settings.virtual_time = !options->real_time;
   if (uv_loop_init(&run->uv) == 0) {
     if (ac_loop_new(&run->uv, &settings, &run->loop) == 0) {
       uv_timer_init(&run->uv, &run->patience);
@@ -117,41 +83,35 @@ static run_t *open_run(const ac_sweep_options_t *options) {
   return NULL;
 }
 
-static void count_started(ac_task_t *root, void *count) {
-  *(size_t *)count += ac__state(root) != AC__NEW;
-}
-
-static size_t count_roots(const run_t *run) {
-  size_t count = 0;
-  ac__visit_roots(run->loop, count_started, &count);
-  return count;
-}
-
 /* Those that are only about to end, such as a peer that has yet to read the end, do not count. */
 static size_t count_orphans(run_t *run, size_t allowed) {
-  if (count_roots(run) <= allowed) return 0;
+  if (ac__count_roots(run->loop) <= allowed) return 0;
   run->loop->on_wait = NULL;
-  ac_run(ac_sleep_ms(run->loop, ORPHANS_GRACE_MS));
+  ac_run(ac_sleep_ms(run->loop, AC__ORPHANS_GRACE_MS));
   run->loop->on_wait = on_wait;
-  size_t count = count_roots(run);
+  size_t count = ac__count_roots(run->loop);
   return count > allowed ? count - allowed : 0;
 }
 
 static void run_task(run_t *run, unsigned patience_ms) {
-  size_t beside = count_roots(run);
+  size_t beside = ac__count_roots(run->loop);
   beside -= beside && !run->task->awaiter && ac__state(run->task) > AC__NEW;
   ac_detach(ac_ref(run->task), on_done, run);
   if (run->cancel_at == 0) cancel_task(run);
   bool ended = run_until(run, &run->ended, patience_ms);
-  if (!ended && !run->cancelled) { /* an accept loop, say, is meant to wait until it is cancelled */
+  if (!ended &&
+      !run->check.was_cancelled) { /* an accept loop, say, is meant to wait until it is cancelled */
     cancel_task(run);
     ended = run_until(run, &run->ended, patience_ms);
   }
   if (ended) run->orphans = count_orphans(run, beside);
-  if (!*run->fault && !ended) {
-    snprintf(run->fault, FAULT_SIZE, "hung in %s", run->waits ? end_of(run->last_wait) : "no wait");
-  } else if (!*run->fault && run->cancelled && run->loop->failed_cleanups > run->failed_cleanups) {
-    snprintf(run->fault, FAULT_SIZE, "failed in a cleanup, and ended: %.100s", run->outcome);
+  if (!*run->check.fault && !ended) {
+    snprintf(run->check.fault, AC__FAULT_SIZE, "hung in %s",
+             run->waits ? ac__end_of_name(run->last_wait) : "no wait");
+  } else if (!*run->check.fault && run->check.was_cancelled &&
+             run->loop->failed_cleanups > run->failed_cleanups) {
+    snprintf(run->check.fault, AC__FAULT_SIZE, "failed in a cleanup, and ended: %.100s",
+             run->outcome);
   }
   if (!ended) {
     ac_abort(run->task);
@@ -170,7 +130,7 @@ static const char *close_run(run_t *run, unsigned patience_ms) {
   uv_close((uv_handle_t *)&run->patience, NULL);
   uv_run(&run->uv, UV_RUN_NOWAIT);
   if (uv_loop_close(&run->uv) != 0) return "leaked a libuv handle or request";
-  if (run->blocks_out) return "leaked a task, a token, an I/O object or memory from ac_alloc";
+  if (run->check.blocks_out) return "leaked a task, a token, an I/O object or memory from ac_alloc";
   return NULL;
 }
 
@@ -178,17 +138,18 @@ static void say_when(const run_t *run, char *when, size_t size) {
   if (!run->cancel_at) {
     snprintf(when, size, "cancelled before its first step");
   } else if (*run->wait) {
-    snprintf(when, size, "cancelled at wait %u (%.*s)", run->cancel_at, NAME_IN_MESSAGE,
-             end_of(run->wait));
+    snprintf(when, size, "cancelled at wait %u (%.*s)", run->cancel_at, AC__NAME_IN_MESSAGE,
+             ac__end_of_name(run->wait));
   } else {
-    snprintf(when, size, run->cancelled ? "cancelled after its last wait" : "not cancelled");
+    snprintf(when, size,
+             run->check.was_cancelled ? "cancelled after its last wait" : "not cancelled");
   }
 }
 
 /* The tasks that runs have left running. Only more than an uncancelled run leaves are a fault. */
 typedef struct {
   size_t most, allowed;
-  char when[NAME_IN_MESSAGE + 48];
+  char when[AC__NAME_IN_MESSAGE + 48];
 } orphans_t;
 
 /* Consumes `run`. Returns false, with a message, if it was not clean. */
@@ -197,7 +158,7 @@ static bool check_run(run_t *run, const ac_sweep_options_t *options, void *data,
   char when[sizeof orphans->when];
   run_task(run, options->patience_ms);
   say_when(run, when, sizeof when);
-  if (!run->cancelled) orphans->allowed = run->orphans;
+  if (!run->check.was_cancelled) orphans->allowed = run->orphans;
   if (run->orphans > orphans->most) {
     orphans->most = run->orphans;
     memcpy(orphans->when, when, sizeof when);
@@ -206,7 +167,7 @@ static bool check_run(run_t *run, const ac_sweep_options_t *options, void *data,
   snprintf(found->message, sizeof found->message,
            "clean at each of %u waits; its last run ended: %s", found->waits, run->outcome);
   const char *leak = close_run(run, options->patience_ms);
-  const char *fault = *run->fault ? run->fault : leak;
+  const char *fault = *run->check.fault ? run->check.fault : leak;
   if (!fault && options->leaked && options->leaked(data)) fault = "leaked the program's own state";
   if (fault) snprintf(found->message, sizeof found->message, "%s, it %s", when, fault);
   if (!leak) free(run);

@@ -1,5 +1,7 @@
 /* Writing spans as Trace Event JSON, on the public observer. A branch is a "thread" there. A span
  * is written whole at its end, since viewers differ in how they pair beginnings and ends. */
+#include "timeline.h"
+
 #include <asynccancel.h>
 #include <inttypes.h>
 #include <search.h>
@@ -17,7 +19,8 @@ typedef struct {
   FILE *file;
   void *open_spans; /* a tree of tsearch(), from malloc: an observer cannot use the pool */
   int64_t last_ns;
-  bool has_gaps;
+  unsigned row;
+  bool has_gaps, closes_array;
   ac_hook_t resource;
 } timeline_t;
 
@@ -57,10 +60,12 @@ static void write_time(FILE *file, const char *key, int64_t ns) {
 }
 
 /* With no outcome it is an instant. */
-static void write_event(FILE *file, const open_span_t *open, int64_t end_ns, const char *outcome) {
+static void write_event(const timeline_t *self, const open_span_t *open, int64_t end_ns,
+                        const char *outcome) {
+  FILE *file = self->file;
   static const char *const categories[] = {"task", "wait", "cleanup", "cancel"};
-  fprintf(file, ",\n{\"ph\":\"%c\",\"cat\":\"%s\",\"pid\":1,\"tid\":%" PRIu32 ",",
-          outcome ? 'X' : 'I', categories[open->span.kind],
+  fprintf(file, ",\n{\"ph\":\"%c\",\"cat\":\"%s\",\"pid\":%u,\"tid\":%" PRIu32 ",",
+          outcome ? 'X' : 'I', categories[open->span.kind], self->row,
           (uint32_t)((uintptr_t)open->span.branch >> 4) & INT32_MAX);
   write_time(file, "ts", open->began_ns);
   if (outcome) write_time(file, "dur", end_ns - open->began_ns);
@@ -90,7 +95,7 @@ static int64_t next_ns(timeline_t *self, int64_t time_us) {
 }
 
 static void close_span(timeline_t *self, open_span_t *open, int64_t time_us, const char *outcome) {
-  write_event(self->file, open, next_ns(self, time_us), outcome);
+  write_event(self, open, next_ns(self, time_us), outcome);
   tdelete(open, &self->open_spans, compare);
   free(open);
 }
@@ -119,7 +124,7 @@ static void observe(const ac_span_t *span, void *data) {
   if (span->has_ended) return;
   open_span_t begun = {*span, next_ns(self, span->time_us)};
   if (span->kind == AC_SPAN_CANCEL) {
-    write_event(self->file, &begun, 0, NULL);
+    write_event(self, &begun, 0, NULL);
   } else {
     keep_open(self, &begun);
   }
@@ -134,7 +139,7 @@ static int stop(timeline_t *self) {
   while (self->open_spans) {
     close_span(self, *(open_span_t **)self->open_spans, now_us, "unfinished");
   }
-  fputs("]\n", self->file);
+  if (self->closes_array) fputs("]\n", self->file);
   bool is_whole = fflush(self->file) == 0 && !ferror(self->file) && !self->has_gaps;
   self->file = NULL;
   ac_resource_closed(&self->resource);
@@ -148,18 +153,28 @@ static void stop_with_loop(void *data) {
                                             "some of it could not be written"});
 }
 
-int ac_record_timeline(ac_loop_t *loop, FILE *file) {
+static int record(timeline_t chosen, const char *name) {
   static const char key = 0;
-  timeline_t *self = ac_loop_local(loop, &key, sizeof *self);
-  if (!file) return self ? stop(self) : 0;
+  timeline_t *self = ac_loop_local(chosen.loop, &key, sizeof *self);
+  if (!chosen.file) return self ? stop(self) : 0;
   if (!self) return UV_ENOMEM;
-  int error = self->file ? UV_EBUSY : ac_observe(loop, observe, self);
+  int error = self->file ? UV_EBUSY : ac_observe(chosen.loop, observe, self);
   if (error) return error;
-  *self = (timeline_t){.loop = loop, .file = file};
-  ac_resource_opened(loop, &self->resource, stop_with_loop, self);
-  fputs(
-      "[{\"ph\":\"M\",\"cat\":\"__metadata\",\"pid\":1,\"tid\":0,\"ts\":0,"
-      "\"name\":\"process_name\",\"args\":{\"name\":\"tasks\"}}",
-      file);
+  *self = chosen;
+  ac_resource_opened(self->loop, &self->resource, stop_with_loop, self);
+  fprintf(self->file,
+          "%s{\"ph\":\"M\",\"cat\":\"__metadata\",\"pid\":%u,\"tid\":0,\"ts\":0,"
+          "\"name\":\"process_name\",\"args\":{",
+          self->row == 1 ? "[" : ",\n", self->row);
+  write_field(self->file, "name", name);
+  fputs("}}", self->file);
   return 0;
+}
+
+int ac_record_timeline(ac_loop_t *loop, FILE *file) {
+  return record((timeline_t){.loop = loop, .file = file, .row = 1, .closes_array = true}, "tasks");
+}
+
+int ac__record_timeline_row(ac_loop_t *loop, FILE *file, unsigned row, const char *name) {
+  return record((timeline_t){.loop = loop, .file = file, .row = row}, name);
 }

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "system.h"
+
 void *ac__io_new(ac_loop_t *loop, const ac__io_type_t *type, size_t size) {
   ac__io_t *io = ac_alloc(loop, size);
   if (!io) return NULL;
@@ -142,8 +144,11 @@ void ac__io_release_operation(void *waiter) {
 }
 
 uv_handle_t *(ac_io_handle)(const void *object) {
-  const ac__io_t *io = object;
-  AC__REQUIRE(io, AC__IO);
+  AC__REQUIRE(object, AC__IO);
+  ac__io_t *io = ac__io_base((ac__io_t *)object);
+  const ac__system_t *system =
+      io->handle || io->state != AC__IO_OPEN ? NULL : ac__system(io->object.loop);
+  if (system) system->make_handle(io);
   if (!io->handle) return NULL;
   if (io->state == AC__IO_OPEN) ac__list_handle(io->handle);
   return io->handle->uv;
@@ -152,6 +157,11 @@ uv_handle_t *(ac_io_handle)(const void *object) {
 ac_loop_t *(ac_io_loop)(const void *object) {
   AC__REQUIRE(object, AC__IO);
   return ((const ac__object_t *)object)->loop;
+}
+
+const ac__system_t **ac__home_of_system(ac_loop_t *loop) {
+  static const char key = 0;
+  return ac_loop_local(loop, &key, sizeof(ac__system_t *));
 }
 
 /* ---- Services ---- */

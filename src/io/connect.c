@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "address.h"
+#include "handle/system.h"
 #include "transport.h"
 
 enum { STAGGER_MS = 250 }; /* RFC 8305, section 5 */
@@ -72,6 +73,7 @@ static ac_task_t *attempt_to(ac_loop_t *loop, const struct sockaddr_storage *add
                              const struct sockaddr_storage *source, const char *path) {
   static const ac_promise_type_t type = {"connect", start, cancel, release};
   if (source && source->ss_family != address->ss_family) return ac__failed(loop, UV_EAFNOSUPPORT);
+  if (ac__system(loop)) return ac__system(loop)->connect(loop, address);
   attempt_t *attempt = ac_promise_alloc(loop, &type, sizeof *attempt);
   if (!attempt) return ac__failed(loop, UV_ENOMEM);
   attempt->stream = NULL;
@@ -104,7 +106,7 @@ static ac_task_t *dial(ac_loop_t *loop, ac_result_t *slept, void *data) {
 }
 
 ac_task_t *ac_pipe_connect(ac_loop_t *loop, const char *path) {
-  int error = ac__check_pipe_path(path);
+  int error = ac__system(loop) ? UV_ENOTSUP : ac__check_pipe_path(path);
   if (error) return ac__failed(loop, error);
   size_t size = strlen(path) + 1;
   dial_t *self = ac_alloc(loop, sizeof *self + size);

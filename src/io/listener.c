@@ -2,6 +2,7 @@
 #include "listener.h"
 
 #include "address.h"
+#include "handle/system.h"
 #include "transport.h"
 
 ac_task_t *ac_accept(ac_listener_t *listener) {
@@ -23,6 +24,7 @@ static int listen_on_tcp(ac_loop_t *loop, const char *ip, int port, bool is_shar
   struct sockaddr_storage address;
   int error = ac__parse_local_address(ip, port, &address);
   if (error) return error;
+  if (ac__system(loop)) return ac__system(loop)->listen(loop, &address, is_shared, listener);
   ac_listener_t *made = ac__listener_new(loop);
   error = made ? uv_tcp_init_ex(ac_loop_uv(loop), &made->own.tcp, (unsigned)address.ss_family)
                : UV_ENOMEM;
@@ -47,7 +49,7 @@ int ac_tcp_listen_shared(ac_loop_t *loop, const char *ip, int port, ac_listener_
 int ac_pipe_listen(ac_loop_t *loop, const char *path, ac_listener_t **listener) {
   if (!listener) return UV_EINVAL;
   *listener = NULL;
-  int error = ac__check_pipe_path(path);
+  int error = ac__system(loop) ? UV_ENOTSUP : ac__check_pipe_path(path);
   if (error) return error;
   ac_listener_t *made = ac__listener_new(loop);
   if (!made) return UV_ENOMEM;
@@ -61,7 +63,7 @@ int ac_listener_wrap(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed,
                      ac_listener_t **listener) {
   if (!listener) return UV_EINVAL;
   *listener = NULL;
-  int error = ac__check_wrap(loop, uv);
+  int error = ac__system(loop) ? UV_ENOTSUP : ac__check_wrap(loop, uv);
   if (error) return error;
   ac_listener_t *made = ac__listener_new(loop);
   if (!made) return UV_ENOMEM;

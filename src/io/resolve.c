@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "address.h"
-#include "handle/object.h"
+#include "handle/system.h"
 #include "thread/errand.h"
 
 enum { LONGEST_NAME = 1024 };
@@ -130,6 +130,7 @@ ac_task_t *ac_resolve(ac_loop_t *loop, const char *host, int port) {
         loop, copy_answer(loop, &(struct addrinfo){.ai_addr = (struct sockaddr *)&number}, port));
   }
   if (error == UV_ENODEV) return ac__failed(loop, error);
+  if (ac__system(loop)) return ac__system(loop)->resolve(loop, host, port);
   lookup_t *lookup = calloc(1, sizeof *lookup + size);
   asker_t *asker = lookup ? ac_promise_alloc(loop, &type, sizeof *asker) : NULL;
   if (!asker) {

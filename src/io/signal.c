@@ -1,11 +1,14 @@
 /* Catching a signal. libuv restores its default action when the last handle stops, so a handle for
  * each wait would leave gaps in which the signal kills the program. One handle stays on, and
  * counts. */
+#include "delivery.h"
+#include "handle/system.h"
 #include "source.h"
 
 struct ac_signal {
   ac__source_t source;
   size_t caught;
+  int number;
   AC__OWN_HANDLE(uv_signal_t) own;
 };
 
@@ -19,15 +22,18 @@ static bool take(void *source, ac__taker_t *taker, ac_result_t *result) {
   (void)taker;
   ac_signal_t *catcher = source;
   catcher->caught--;
-  *result = ac_ok(catcher->own.uv.signum);
+  *result = ac_ok(catcher->number);
   return true;
+}
+
+void ac__deliver_signal(ac_signal_t *catcher) {
+  catcher->caught++;
+  ac__source_update(&catcher->source);
 }
 
 static void on_signal(uv_signal_t *uv, int number) {
   (void)number;
-  ac_signal_t *catcher = ac__owner_of(uv);
-  catcher->caught++;
-  ac__source_update(&catcher->source);
+  ac__deliver_signal(ac__owner_of(uv));
 }
 
 ac_task_t *ac_signal_wait(ac_signal_t *catcher) {
@@ -50,5 +56,8 @@ int ac_signal_open(ac_loop_t *loop, int number, ac_signal_t **catcher) {
   }
   ac__io_add_handle(&made->source.io, &made->own.handle);
   ac__io_open(&made->source.io);
-  return ac__io_hand_out(made, uv_signal_start(&made->own.uv, on_signal, number), catcher);
+  made->number = number;
+  error = ac__system(loop) ? ac__system(loop)->catch_signal(made, number)
+                           : uv_signal_start(&made->own.uv, on_signal, number);
+  return ac__io_hand_out(made, error, catcher);
 }

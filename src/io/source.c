@@ -1,6 +1,8 @@
 /* Offering a source's items to its takers. */
 #include "source.h"
 
+#include "handle/system.h"
+
 static const ac__source_type_t *type_of(const ac__source_t *source) {
   return (const ac__source_type_t *)source->io.type;
 }
@@ -13,7 +15,9 @@ void *ac__source_new(ac_loop_t *loop, const ac__source_type_t *type, size_t size
 
 void ac__source_stop(ac__io_t *io) {
   ac__serve_all_takers(&((ac__source_t *)io)->takers, ac_error(UV_EBADF));
-  ac__io_close_handle(io, io->handle);
+  const ac__system_t *system = ac__system(io->object.loop);
+  if (system) system->forget(io);
+  if (io->handle) ac__io_close_handle(io, io->handle);
 }
 
 static void take(ac_task_t *promise, void *data) {

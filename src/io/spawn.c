@@ -1,4 +1,5 @@
 /* Starting a process, and setting up its descriptors. */
+#include "handle/system.h"
 #include "process.h"
 #include "transport.h"
 
@@ -75,6 +76,7 @@ int ac_process_spawn(ac_loop_t *loop, const ac_process_options_t *options, ac_pr
   for (int i = 0; i < AC__PIPES; i++) {
     if (!is_valid(options, i)) return UV_EINVAL;
   }
+  if (ac__system(loop)) return UV_ENOTSUP;
   ac_process_t *made = ac__io_new(loop, &ac__process_type, sizeof *made);
   if (!made) return UV_ENOMEM;
   uv_file childs_ends[AC__PIPES] = {-1, -1, -1};

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "address.h"
+#include "delivery.h"
+#include "handle/system.h"
 #include "source.h"
 #include "transport.h"
 
@@ -27,6 +29,7 @@ typedef struct {
 
 struct ac_udp {
   ac__source_t source;
+  const ac__system_t *system;
   scratch_t *scratch; /* from the first receive on */
   ac__ring_t queue;
   size_t queued, queued_bytes;
@@ -75,27 +78,33 @@ static void on_alloc(uv_handle_t *uv, size_t suggested, uv_buf_t *buffer) {
   ac_before_poll(udp->source.io.object.loop, &udp->pause, pause_if_full, udp);
 }
 
-static void on_receive(uv_udp_t *uv, ssize_t size, const uv_buf_t *buffer,
-                       const struct sockaddr *from, unsigned flags) {
-  (void)flags;
-  ac_udp_t *udp = ac__owner_of(uv);
-  if ((size == UV_ENOBUFS && !buffer->len) || (size == 0 && !from)) return;
-  if (size < 0) udp->is_receiving = false; /* on Windows, libuv has stopped */
-  size_t bytes = size > 0 ? (size_t)size : 0;
-  datagram_t *datagram = ac_alloc(udp->source.io.object.loop, sizeof *datagram + bytes);
+void ac__deliver_datagram(ac_udp_t *udp, const char *bytes, ssize_t size,
+                          const struct sockaddr *from) {
+  if (udp->system && is_full(udp)) return;
+  size_t length = size > 0 ? (size_t)size : 0;
+  datagram_t *datagram = ac_alloc(udp->source.io.object.loop, sizeof *datagram + length);
   if (datagram) {
     datagram->size = size;
     if (from) memcpy(&datagram->from, from, ac__address_size(from));
-    if (bytes) memcpy(datagram->bytes, buffer->base, bytes);
+    if (length) memcpy(datagram->bytes, bytes, length);
     ac__ring_append(&udp->queue, &datagram->link);
     udp->queued++;
-    udp->queued_bytes += bytes;
+    udp->queued_bytes += length;
   } else {
     udp->error = UV_ENOMEM;
   }
   if (udp->source.takers.next_to_offer != &udp->source.takers.line || size < 0) {
     ac__source_update(&udp->source);
   }
+}
+
+static void on_receive(uv_udp_t *uv, ssize_t size, const uv_buf_t *buffer,
+                       const struct sockaddr *from, unsigned flags) {
+  (void)flags;
+  ac_udp_t *udp = ac__owner_of(uv);
+  if ((size == UV_ENOBUFS && !buffer->len) || (size == 0 && !from)) return;
+  if (size < 0) udp->is_receiving = false; /* on Windows, libuv has stopped */
+  ac__deliver_datagram(udp, buffer->base, size, from);
 }
 
 static int start_receiving(ac_udp_t *udp) {
@@ -110,7 +119,7 @@ static int start_receiving(ac_udp_t *udp) {
 
 static size_t watch(void *source, bool is_waiting) {
   ac_udp_t *udp = source;
-  if (is_waiting && !udp->is_receiving && !udp->queued && !udp->error) {
+  if (is_waiting && !udp->is_receiving && !udp->queued && !udp->error && !udp->system) {
     udp->error = start_receiving(udp);
   }
   ac__keep_loop_alive(&udp->own.uv, is_waiting);
@@ -174,11 +183,13 @@ static void on_sent(uv_udp_send_t *request, int status) {
 
 static void start_send(ac_task_t *promise, void *data) {
   send_t *send = data;
-  uv_udp_t *uv = &((ac_udp_t *)send->waiter.object)->own.uv;
+  ac_udp_t *udp = send->waiter.object;
+  uv_udp_t *uv = &udp->own.uv;
   const struct sockaddr *to =
       send->to.sin6_family == AF_UNSPEC ? NULL : (struct sockaddr *)&send->to;
   if (!ac__io_is_open_for(promise, data)) return;
-  int status = ac__try_send_datagram(uv, send->buffer, to);
+  int status = udp->system ? udp->system->send_datagram(udp, send->buffer, to)
+                           : ac__try_send_datagram(uv, send->buffer, to);
   if (status == UV_EAGAIN) {
     status = uv_udp_send(&send->request, uv, &send->buffer, 1, to, on_sent);
     if (!status) return;
@@ -223,5 +234,8 @@ int ac_udp_open(ac_loop_t *loop, const char *ip, int port, ac_udp_t **udp) {
   ac__ring_init(&made->queue);
   ac__io_add_handle(&made->source.io, &made->own.handle);
   ac__io_open(&made->source.io);
-  return ac__io_hand_out(made, uv_udp_bind(&made->own.uv, (struct sockaddr *)&address, 0), udp);
+  made->system = ac__system(loop);
+  error = made->system ? made->system->bind_udp(made, &address)
+                       : uv_udp_bind(&made->own.uv, (struct sockaddr *)&address, 0);
+  return ac__io_hand_out(made, error, udp);
 }

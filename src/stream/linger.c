@@ -2,14 +2,19 @@
  * looked at soon after its close, and then less and less often. */
 #include "linger.h"
 
+#include "handle/system.h"
+
 enum { DEFAULT_IDLE_MS = 10000, DEFAULT_TOTAL_MS = 30000, DEFAULT_MAX_STREAMS = 1024 };
 enum { SHORTEST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 250, STILL_SENDING_MS = 1000 };
 
 typedef struct ac__lingerers {
   ac__service_t service;
   AC__OWN_HANDLE(uv_timer_t) timer;
-  ac__ring_t all; /* oldest first */
+  const ac__system_t *system; /* whose clock it follows, if that is not the real one */
+  ac__ring_t all;             /* oldest first */
+  ac__ring_t *unseen;         /* where a look goes on: closing one stream can close others */
   size_t count;
+  uint64_t next_look;
 } lingerers_t;
 
 typedef struct ac__linger {
@@ -17,24 +22,31 @@ typedef struct ac__linger {
   ac_stream_t *stream;
   lingerers_t *lingerers;
   size_t bytes_left;
-  uint64_t began, moved, sends_until, next_look, deadline, idle_ms; /* on the scale of uv_now */
+  uint64_t began, moved, sends_until, next_look, deadline, idle_ms; /* on the scale of now_of */
 } linger_t;
 
-static linger_t *linger_at(const ac__ring_t *link) {
-  return AC__CONTAINER(link, linger_t, link);
-}
-
 static uint64_t now_of(const lingerers_t *lingerers) {
+  if (lingerers->system) return (uint64_t)ac_now_ms(lingerers->service.io.object.loop);
+  uv_update_time(lingerers->timer.uv.loop);
   return uv_now(lingerers->timer.uv.loop);
 }
 
-static void on_timer(uv_timer_t *timer);
+static void look(void *data);
+
+static void on_timer(uv_timer_t *timer) {
+  look(ac__owner_of(timer));
+}
 
 static void look_by(lingerers_t *lingerers, uint64_t when) {
-  uv_timer_t *timer = &lingerers->timer.uv;
-  uint64_t pause = when > now_of(lingerers) ? when - now_of(lingerers) : 1;
-  if (!uv_is_active((uv_handle_t *)timer) || pause < uv_timer_get_due_in(timer)) {
-    uv_timer_start(timer, on_timer, pause, 0);
+  if (when >= lingerers->next_look) return;
+  uint64_t now = now_of(lingerers);
+  uint64_t pause = when > now ? when - now : 1;
+  lingerers->next_look = when;
+  if (lingerers->system) {
+    lingerers->system->set_alarm(lingerers->service.io.object.loop, (int64_t)pause, look,
+                                 lingerers);
+  } else {
+    uv_timer_start(&lingerers->timer.uv, on_timer, pause, 0);
   }
 }
 
@@ -43,8 +55,7 @@ static uint64_t limit_of(const linger_t *linger) {
   return if_idle < linger->deadline ? if_idle : linger->deadline;
 }
 
-static void plan_next_look(linger_t *linger) {
-  uint64_t now = now_of(linger->lingerers);
+static void plan_next_look(linger_t *linger, uint64_t now) {
   uint64_t pause = ac__smaller(SHORTEST_PAUSE_MS + (now - linger->began) / 4, LONGEST_PAUSE_MS);
   linger->next_look = now + pause < limit_of(linger) ? now + pause : limit_of(linger);
 }
@@ -57,28 +68,24 @@ static void cut(ac_stream_t *stream) {
   ac_io_unref(stream);
 }
 
-/* Closing one stream never closes another that lingers, so the next stays valid. */
-static void on_timer(uv_timer_t *timer) {
-  lingerers_t *lingerers = ac__owner_of(timer);
+static void look(void *data) {
+  lingerers_t *lingerers = ac_io_ref(data);
   uint64_t now = now_of(lingerers);
-  (ac_io_ref)(lingerers);
-  for (ac__ring_t *link = lingerers->all.next, *next = NULL; link != &lingerers->all; link = next) {
-    next = link->next;
-    if (linger_at(link)->next_look > now) continue;
-    plan_next_look(linger_at(link));
-    ac_stream_t *stream = ac_io_ref(linger_at(link)->stream);
-    stream->io.type->go_on(&stream->io);
-    if (stream->linger && limit_of(stream->linger) <= now) cut(stream);
+  uint64_t soonest = lingerers->next_look = UINT64_MAX;
+  for (lingerers->unseen = lingerers->all.next; lingerers->unseen != &lingerers->all;) {
+    ac_stream_t *stream = ac_io_ref(((linger_t *)lingerers->unseen)->stream);
+    lingerers->unseen = lingerers->unseen->next;
+    if (stream->linger->next_look <= now) {
+      plan_next_look(stream->linger, now);
+      stream->io.type->go_on(&stream->io);
+      if (stream->linger && limit_of(stream->linger) <= now) cut(stream);
+    }
+    if (stream->linger && stream->linger->next_look < soonest) soonest = stream->linger->next_look;
     ac_io_unref(stream);
   }
-  uint64_t soonest = UINT64_MAX;
-  for (const ac__ring_t *link = lingerers->all.next; link != &lingerers->all; link = link->next) {
-    if (linger_at(link)->next_look < soonest) soonest = linger_at(link)->next_look;
-  }
-  if (lingerers->count) {
+  if (lingerers->count)
     look_by(lingerers, soonest > now + SHORTEST_PAUSE_MS ? soonest : now + SHORTEST_PAUSE_MS);
-  }
-  (ac_io_unref)(lingerers);
+  ac_io_unref(data);
 }
 
 static int open_timer(void *service) {
@@ -87,6 +94,8 @@ static int open_timer(void *service) {
   ac__io_add_handle(service, &lingerers->timer.handle);
   uv_ref(lingerers->timer.handle.uv);
   ac__ring_init(&lingerers->all);
+  lingerers->system = ac__system(lingerers->service.io.object.loop);
+  lingerers->next_look = UINT64_MAX;
   return 0;
 }
 
@@ -96,9 +105,7 @@ static void close_timer(ac__io_t *io) {
 
 static void cut_oldest(lingerers_t *lingerers, size_t keep) {
   (ac_io_ref)(lingerers);
-  while (lingerers->count > keep) {
-    cut(linger_at(lingerers->all.next)->stream);
-  }
+  while (lingerers->count > keep) cut(((linger_t *)lingerers->all.next)->stream);
   (ac_io_unref)(lingerers);
 }
 
@@ -119,7 +126,6 @@ bool ac__begin_lingering(ac_stream_t *stream) {
   const ac_linger_options_t *chosen = &stream->shared->linger_options;
   cut_oldest(lingerers, (chosen->max_streams ? chosen->max_streams : DEFAULT_MAX_STREAMS) - 1);
   stream->shared->lingerers = lingerers;
-  uv_update_time(ac_loop_uv(loop));
   uint64_t now = now_of(lingerers);
   *linger = (linger_t){.stream = stream, .lingerers = lingerers, .began = now, .moved = now};
   linger->idle_ms = (uint64_t)(chosen->idle_ms ? chosen->idle_ms : DEFAULT_IDLE_MS);
@@ -127,7 +133,7 @@ bool ac__begin_lingering(ac_stream_t *stream) {
   ac__ring_append(&lingerers->all, &linger->link);
   lingerers->count++;
   stream->linger = linger;
-  plan_next_look(linger);
+  plan_next_look(linger, now);
   look_by(lingerers, linger->next_look);
   return true;
 }
@@ -154,10 +160,13 @@ void ac__end_lingering(ac_stream_t *stream) {
   if (!linger) return;
   lingerers_t *lingerers = linger->lingerers;
   stream->linger = NULL;
+  if (lingerers->unseen == &linger->link) lingerers->unseen = linger->link.next;
   ac__ring_remove(&linger->link);
   ac_free(linger);
   if (!--lingerers->count) {
     uv_timer_stop(&lingerers->timer.uv);
+    if (lingerers->system) lingerers->system->set_alarm(ac__loop_of_stream(stream), -1, NULL, NULL);
+    lingerers->next_look = UINT64_MAX;
     if (stream->shared->lingerers == lingerers) stream->shared->lingerers = NULL;
   }
   (ac_io_unref)(lingerers);
@@ -174,10 +183,9 @@ void ac_hurry_lingering(ac_loop_t *loop, int64_t ms) {
   const ac__streams_t *shared = ac__streams_of(loop);
   lingerers_t *lingerers = shared ? shared->lingerers : NULL;
   if (!lingerers) return;
-  uv_update_time(ac_loop_uv(loop));
   uint64_t deadline = now_of(lingerers) + (uint64_t)(ms > 0 ? ms : 0);
-  for (const ac__ring_t *link = lingerers->all.next; link != &lingerers->all; link = link->next) {
-    linger_t *linger = linger_at(link);
+  for (ac__ring_t *link = lingerers->all.next; link != &lingerers->all; link = link->next) {
+    linger_t *linger = (linger_t *)link;
     if (deadline < linger->deadline) linger->deadline = deadline;
     if (deadline < linger->next_look) linger->next_look = deadline;
   }

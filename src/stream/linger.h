@@ -1,4 +1,4 @@
-/* The time limits of closes that wait for a peer. One real timer looks at them all. */
+/* The time limits of closes that wait for a peer. One timer looks at them all. */
 #ifndef AC_STREAM_LINGER_H
 #define AC_STREAM_LINGER_H
 

@@ -33,6 +33,12 @@ static inline ac__segment_kind_t ac__kind_at(const ac_stream_t *stream, const ac
   return link == &stream->queue ? AC__FLUSH : AC__CONTAINER(link, ac__segment_t, link)->kind;
 }
 
+static inline bool ac__has_tasks(const ac_stream_t *stream) {
+  const ac__ring_t *link = stream->queue.next;
+  while (ac__kind_at(stream, link) == AC__COPIED) link = link->next;
+  return stream->reader || link != &stream->queue;
+}
+
 static inline bool ac__has_room(const ac_stream_t *stream) {
   return stream->first_waiting == &stream->queue && stream->copied < stream->copied_limit;
 }

@@ -73,19 +73,13 @@ void ac__abandon_stream(ac_stream_t *stream) {
   ac_free(stream);
 }
 
-static bool has_tasks(const ac_stream_t *stream) {
-  const ac__ring_t *link = stream->queue.next;
-  while (ac__kind_at(stream, link) == AC__COPIED) link = link->next;
-  return stream->reader || link != &stream->queue;
-}
-
 int ac_transport_layer(ac_stream_t *lower, const ac_transport_t *transport, size_t size,
                        void **data) {
   AC__REQUIRE(lower, AC__IO);
   if (data) *data = NULL;
   if (!data || !is_complete(transport)) return UV_EINVAL;
   int error = ac__refusal(lower);
-  if (error || has_tasks(lower)) return error ? error : UV_EBUSY;
+  if (error || ac__has_tasks(lower)) return error ? error : UV_EBUSY;
   *data = ac_transport_new(ac__loop_of_stream(lower), transport, size);
   if (!*data) return UV_ENOMEM;
   ac_stream_t *stream = ac__stream_of(*data);
