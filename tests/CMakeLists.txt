@@ -15,7 +15,7 @@ function(check name)
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS support/*.c core/*.c flow/*.c token/*.c sync/*.c thread/*.c
-     stream/*.c model/*.c io/*.c server/*.c tls/*.c debug/*.c manual/*.c)
+     stream/*.c model/*.c io/*.c server/*.c tls/*.c debug/*.c manual/*.c simulator/*.c)
 # The tests in manual/ include the samples of a page.
 foreach(path README docs/tutorial docs/recipes docs/adapters docs/tls docs/production)
   cmake_path(GET path FILENAME page)
@@ -32,6 +32,13 @@ target_include_directories(suites SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/samples)
 target_link_libraries(suites PkgConfig::criterion asynccancel::asynccancel-tls)
 target_compile_options(suites PRIVATE -Wno-pedantic) # for Criterion's macros
 check(suites suites)
+
+add_executable(simulated_examples examples/simulated_proxy.c examples/simulated_gateway.c
+               support/certificates.c support/hosts.c ../docs/examples/certificate.c
+               $<TARGET_OBJECTS:example_arguments>)
+target_link_libraries(simulated_examples PkgConfig::criterion gateway_parts)
+target_compile_options(simulated_examples PRIVATE -Wno-pedantic -Wno-unused-parameter)
+check(simulated_examples simulated_examples)
 
 add_library(simulation OBJECT sim/model.c sim/operations.c sim/program.c sim/run.c
             sim/select.c)

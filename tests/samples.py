@@ -17,7 +17,7 @@ def is_program(source):
 
 
 def is_server(source):
-    return is_program(source) and "ac_serve(" in source
+    return is_program(source) and re.search(r"ac_serve\w*\(", source) and "int main(" in source
 
 
 def fragments_of(text, wanted="c"):
@@ -39,5 +39,6 @@ if __name__ == "__main__":
     page, output = map(Path, sys.argv[1:])
     text = page.read_text()
     output.parent.mkdir(exist_ok=True)
+    language = "cpp" if page.stem == "cpp" else "c"
     output.write_text(server_of(text) if output.suffix == ".c"
-                      else fragments_of(text, "cpp" if page.stem == "cpp" else "c") + handlers_of(text))
+                      else fragments_of(text, language) + handlers_of(text))

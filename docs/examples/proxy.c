@@ -55,12 +55,8 @@ static int run_server(ac_loop_t *loop) {
   if (error) return error;
   int port = ac_io_port(listener);
 
-  ac_serve_options_t options = {.max_connections = (size_t)settings.max_connections,
-                                .draining = ac_token_new(loop, NULL)};
-  ac_task_t *server =
-      ac_with_shutdown(ac_serve(listener, handle, NULL, &options), options.draining,
-                       &(ac_shutdown_options_t){.drain_ms = settings.grace_ms, .on_signals = true});
-  ac_token_unref(options.draining);
+  ac_serve_options_t options = {.max_connections = (size_t)settings.max_connections};
+  ac_task_t *server = ac_serve_until_signal(listener, handle, NULL, settings.grace_ms, &options);
   printf("port %d\n", port);
   fflush(stdout);
   ac_result_t outcome = ac_run(server);

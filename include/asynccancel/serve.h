@@ -48,6 +48,16 @@ typedef struct {
 AC_API AC_MUST_USE ac_task_t *ac_serve(ac_listener_t *listener, ac_handler_cb handler, void *data,
                                        const ac_serve_options_t *options);
 
+/**
+ * ac_serve() inside ac_with_shutdown(), as most servers want it. SIGINT or SIGTERM stops the intake
+ * and cancels each client's `draining`. After `drain_ms`, or at a second signal, the handlers that
+ * are left are cancelled. The other parameters are those of ac_serve(). If `options` has no token,
+ * the server makes its own.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_serve_until_signal(ac_listener_t *listener, ac_handler_cb handler,
+                                                    void *data, int64_t drain_ms,
+                                                    const ac_serve_options_t *options);
+
 AC_END_DECLS
 
 #endif

@@ -44,14 +44,15 @@ void ac__keep_dropped(ac__io_t *io, int line) {
 }
 
 void ac__report_dropped(const ac__io_t *io) {
-  const dropped_t *dropped = dropped_of(io->object.loop);
+  dropped_t *dropped = dropped_of(io->object.loop);
   for (size_t i = 0; dropped && i < KEPT; i++) {
-    if (dropped->at[i].io != io) continue;
+    if (dropped->at[i].io != io || !dropped->at[i].line) continue;
     char message[192];
     snprintf(message, sizeof message,
              "it came from the await on line %d, and was dropped when the coroutine jumped back "
              "there. To keep it, use AC_LET.",
              dropped->at[i].line);
+    dropped->at[i].line = 0; /* once is enough */
     ac_loop_report(io->object.loop,
                    &(ac_report_t){AC_REPORT_MISUSE, UV_EBADF, "a stream was used", message});
   }

@@ -73,3 +73,18 @@ ac_task_t *ac_serve(ac_listener_t *listener, ac_handler_cb handler, void *data,
       .max_connections = chosen.max_connections ? chosen.max_connections : DEFAULT_MAX_CONNECTIONS};
   return ac_coroutine(loop, run, &server, sizeof server);
 }
+
+ac_task_t *ac_serve_until_signal(ac_listener_t *listener, ac_handler_cb handler, void *data,
+                                 int64_t drain_ms, const ac_serve_options_t *options) {
+  ac_loop_t *loop = ac_io_loop(listener);
+  ac_serve_options_t chosen = options ? *options : (ac_serve_options_t){0};
+  ac_token_t *own = chosen.draining ? NULL : (chosen.draining = ac_token_new(loop, NULL));
+  ac_task_t *server = ac_serve(listener, handler, data, &chosen);
+  server =
+      ac_token_is_cancelled(own)
+          ? AC_RACE(loop, ac_ready(loop, ac_error(UV_ENOMEM)), server)
+          : ac_with_shutdown(server, chosen.draining,
+                             &(ac_shutdown_options_t){.drain_ms = drain_ms, .on_signals = true});
+  ac_token_unref(own);
+  return server;
+}

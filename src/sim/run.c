@@ -157,6 +157,8 @@ static stop_t run_until(ac__run_t *run, int64_t limit_ms, int64_t plain_ms) {
 static void keep_last_line(const char *line, void *kept) {
   while (*line == ' ') line++;
   snprintf(kept, AC__NAME_IN_MESSAGE + 1, "%s", ac__end_of_name(line));
+  char *remarks = strstr(kept, " [");
+  if (remarks) *remarks = '\0';
 }
 
 /* Fails the run with what `process` waits for, and dumps every host's tasks. */

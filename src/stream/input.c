@@ -35,7 +35,13 @@ ssize_t ac__receive(ac_stream_t *stream, void *buffer, size_t size) {
     ac__set_reading(stream, AC__PAUSED);
     return UV_EAGAIN;
   }
+  stream->told = 0;
   ssize_t got = stream->transport->read(stream->data, buffer, size);
+  if (got == UV_EAGAIN && stream->told & UV_READABLE) { /* it asks to be tried again */
+    ac__count_work(stream, AC__WORK_LIMIT);
+    ac__set_reading(stream, AC__PAUSED);
+    return got;
+  }
   if (got > 0) note_bytes(stream, (size_t)got);
   if (got > 0 || got == UV_EAGAIN || got == UV_ENOMEM) {
     ac__set_reading(stream, got == UV_EAGAIN ? AC__STARVED : AC__READY);

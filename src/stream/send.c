@@ -10,7 +10,10 @@ enum {
 /* For what a transport has returned. */
 static ssize_t note_outcome(ac_stream_t *stream, ssize_t outcome) {
   if (outcome == UV_EAGAIN) {
-    if (stream->writing != AC__WRITE_FAILED) stream->flow = AC__BLOCKED;
+    bool wants_retry = stream->told & UV_WRITABLE;
+    if (wants_retry) ac__schedule(stream);
+    if (stream->writing != AC__WRITE_FAILED)
+      stream->flow = wants_retry ? AC__CATCHING_UP : AC__BLOCKED;
   } else if (outcome < 0) {
     ac__fail_writing(stream, (int)outcome);
   } else if (outcome > 0) {
@@ -102,6 +105,7 @@ static ssize_t send_front(ac_stream_t *stream, bool may_hold) {
   if (writer && count && is_dismissed(writer)) writer = NULL;
   if (writer) count = gather_writer(writer, buffers, count);
   unsigned flags = flags_of(stream, may_hold || kind == AC__WRITE, buffers[count - 1].len);
+  stream->told = 0;
   ssize_t sent = stream->transport->write(stream->data, buffers, count, flags);
   if (sent <= 0) return note_outcome(stream, sent ? sent : UV_EAGAIN);
   stream->needs_push = flags & AC_WRITE_MORE;
@@ -117,6 +121,7 @@ static ssize_t send_front(ac_stream_t *stream, bool may_hold) {
 
 int ac__flush_transport(ac_stream_t *stream) {
   if (stream->writing == AC__WRITE_FAILED) return stream->write_error;
+  stream->told = 0;
   int error = stream->transport->flush ? stream->transport->flush(stream->data) : 0;
   if (!error && stream->writing == AC__ENDING) error = stream->transport->end(stream->data);
   if (note_outcome(stream, error) || stream->writing != AC__ENDING) return error;
@@ -216,6 +221,7 @@ static void accept_waiting_puts(ac_stream_t *stream) {
 }
 
 static ssize_t step(ac_stream_t *stream, bool may_hold) {
+  stream->told = 0;
   if (stream->writing == AC__WRITE_FAILED) ac__drop_copied(stream);
   accept_waiting_puts(stream);
   if (ac__ring_empty(&stream->queue)) {

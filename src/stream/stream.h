@@ -15,6 +15,8 @@ typedef struct {
   size_t (*undelivered)(void *data);
   /* The close is going to wait for the peer. Returns false if it may not. */
   bool (*may_linger)(void *data);
+  /* The stream has stopped, and a layer keeps the transport open: a borrowed handle goes back. */
+  void (*give_back)(void *data);
   /* Sends bytes straight from `from`, whose read buffer is empty, and which is native too. Any that
    * it took and could not send are in that buffer. Returns as `write`, or 0 if it cannot. */
   ssize_t (*transfer)(void *data, ac_stream_t *from, size_t most);
@@ -90,6 +92,7 @@ struct ac_stream {
   ac__manner_t manner : 3;
   uint8_t read_doublings, write_doublings; /* how large recent buffers were */
   uint8_t writes_now, writes_before;       /* in this loop iteration and the last, up to 2 */
+  uint8_t told;                            /* the events that it told of during its last call */
   uint8_t watched;                         /* the events that the transport was last told of */
 
   /* These are set when it is made, or layered. */

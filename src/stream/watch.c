@@ -113,5 +113,6 @@ void ac__wake(ac_stream_t *stream, int events) {
 }
 
 void ac_transport_ready(void *data, int events) {
+  ac__stream_of(data)->told |= (uint8_t)events;
   ac__wake(ac__stream_of(data), events);
 }

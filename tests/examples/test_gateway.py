@@ -150,23 +150,62 @@ class BeforeRoughPeers(GatewayCase):
                 (start + b"Host: b\r\n\r\n", 400), (b"GET / HTTP/1.1\r\n\r\n", 400),
                 (start + b"A: b\rEvil: c\r\n", 400), (start + b"A: b\0c\r\n", 400),
                 (start + b"Content-Length : 1\r\n", 400), (start + b" folded\r\n", 400),
+                (start + b"Transfer-Encoding:: chunked\r\n\r\n" + GET, 400),
+                (start + chunked + b"\r\n1\na\r\n", 400), (start + chunked + b"\r\n1 2\r\n", 400),
+                (start + chunked + b"\r\n1;a\nb\r\n", 400),
+                (start + chunked + chunked + b"\r\n", 400), (start + b"\r \r\n", 400),
+                (start + b"Transfer-Encoding: chunked, chunked\r\n\r\n", 400),
+                (b"POST / HTTP/1.0\r\nConnection: keep-alive\r\n" + chunked + b"\r\n", 400),
+                (b"GET / HXXX/1.1\r\n", 400), (b"GET /a\tb HTTP/1.1\r\n", 400),
+                (b"GET /HTTP/1. RTSP/1.0\r\n\r\n", 400), (b"GET /HTTP/1.\r\n\r\n", 400),
+                (b"GET / HTTP/1.1\r\nHost: a b/c\r\n\r\n", 400), (start + b"A: b\n", 400),
+                (b"GET /\xc3\xa9 HTTP/1.1\r\n", 400),
                 (b"GET /\x1b[2J HTTP/1.1\r\n", 400), (b"hello\n", 400), (b"GET /\n\n", 400)]:
             self.assertEqual(status_of(self.send(gateway, request)), status, request[-60:])
         self.assertFalse(select.select([self.listener], [], [], 0)[0])
 
     def test_a_clients_text_stays_text_and_its_body_is_framed_anew(self):
         gateway = self.gateway(self.port)
-        client = self.send(gateway, b'\nPUT /%n%0d%0a"\\\xc3\xa9 HTTP/1.1\nx-request-id: forged\n'
-                           b"Host: %s%n\nExpect: 100-continue\nTransfer-Encoding: chunked\n\n")
+        client = self.send(gateway, b'\nPUT /%n%0d%0a"\\ HTTP/1.1\r\nx-request-id: forged\r\n'
+                           b"Secret: a\r\nConnection: x,secret\r\nHost: %s%n\r\n"
+                           b"Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n")
         self.assertEqual(status_of(client), 100)
         client.sendall(b"2\r\nab\r\n1;x=y\r\nc\r\n0\r\nTrailer: d\r\n\r\n")
         server, head = self.take_request(self.listener)
         self.assertEqual(head + read_through(server, b"c"),
-                         b'PUT /%n%0d%0a"\\\xc3\xa9 HTTP/1.1\r\nHost: %s%n\r\nContent-Length: 3\r\n'
+                         b'PUT /%n%0d%0a"\\ HTTP/1.1\r\nHost: %s%n\r\nContent-Length: 3\r\n'
                          b"X-Request-Id: 0-1\r\nConnection: keep-alive\r\n\r\nabc")
         server.sendall(b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 204 No Content\r\n\r\n")
         self.assertEqual(status_of(client), 204)
-        self.assert_logs(gateway, r'0-1 PUT "/%n%0d%0a\x22\x5c\xc3\xa9" 204: ok')
+        self.assert_logs(gateway, r'0-1 PUT "/%n%0d%0a"\" 204: ok')
+
+    def test_a_reply_is_passed_on_in_a_form_that_its_client_can_read(self):
+        chunks = b"Transfer-Encoding: chunked\r\n\r\n2\r\nab\r\n1\r\nc\r\n0\r\n\r\n"
+        named = b"Connection: A, Content-Length\r\nA: b\r\nContent-Length: 1\r\n\r\nx"
+        for sent, fields, body in (chunks, b"", b"abc"), (named, b"Content-Length: 1\r\n", b"x"):
+            client = self.send(self.gateway(self.port), b"GET / HTTP/1.0\r\n\r\n")
+            self.take_request(self.listener)[0].sendall(b"HTTP/1.1 200 \r\n" + sent)
+            self.assertEqual(read_to_end(client), b"HTTP/1.1 200 \r\n" + fields +
+                             b"X-Request-Id: 0-1\r\nConnection: close\r\n\r\n" + body)
+
+    def test_an_empty_line_after_a_body_is_no_request(self):
+        client = self.send(self.gateway(self.port, header_ms=50, idle_ms=500), POST + b"body\r\n")
+        self.take_request(self.listener)[0].sendall(OK)
+        self.assertRegex(read_to_end(client), rb"(?s)^HTTP/1.1 200 .*ok$")
+
+    def test_a_get_goes_past_every_pooled_connection_that_has_gone_stale(self):
+        gateway = self.gateway(self.port)
+        clients = [self.send(gateway, GET) for _ in range(3)]
+        servers = [self.take_request(self.listener)[0] for _ in clients]
+        for server in servers:
+            server.sendall(OK)
+        for client in clients:
+            read_through(client, b"ok")
+        clients[0].sendall(GET)
+        while servers:
+            reset(servers.pop(servers.index(select.select(servers, [], [], PATIENCE)[0][0])))
+        self.take_request(self.listener)[0].sendall(OK)
+        self.assertEqual(status_of(clients[0]), 200)
 
     def test_a_client_that_hangs_up_stops_its_upstream_request_and_leaves_nothing(self):
         gateway = self.gateway(self.port)

@@ -3,6 +3,7 @@
 #include <readme.inc>
 
 #include "echo.h"
+#include "support/hosts.h"
 #include "support/sockets.h"
 
 REAL_TIME_SUITE(readme);
@@ -41,4 +42,17 @@ Test(readme, the_server_outlives_bad_clients_and_loses_no_reply_at_a_signal) {
   cr_assert_eq(recv(clients[2], lines, 2, MSG_WAITALL), 2);
   cr_assert_eq(recv(clients[2], lines, sizeof lines, MSG_WAITALL), 2 * LINES);
   close(clients[1]), close(clients[2]);
+}
+
+SIMULATED_SUITE(simulated_readme);
+
+static ac_task_t *two_lines(ac_loop_t *on, void *service) {
+  static const turn_t turns[] = {{"one\n", "one\n"}, {"two\n", "two\n"}, {0}};
+  ac_detach(ac_sim_host(on, "web", run_service, service), NULL, NULL);
+  return talk(on, &(talk_t){.host = "web", .turns = turns});
+}
+
+Test(simulated_readme, the_server_survives_every_fault) {
+  ac_sim_options_t options = {.seeds = 50, .faults = AC_SIM_ALL, .host = "web"};
+  cr_assert_gt(assert_clean(two_lines, &(service_t){.handler = handle}, &options), 150);
 }

@@ -2,6 +2,7 @@
 #include <recipes.inc>
 
 #include "echo.h"
+#include "support/hosts.h"
 #include "support/sockets.h"
 
 SUITE(recipes);
@@ -209,4 +210,78 @@ Test(recipes, a_rate_limit_lets_one_through_for_each_tick_and_a_cancel_wastes_no
   assert_ends(ac_gather(loop, callers, 4, AC_RETURN_EXCEPTIONS), AC_OK, 30);
   assert_trace("go@10 go@20 go@30");
   ac_semaphore_unref(limiter.line);
+}
+
+/* ---- The recipes that use the network, under every fault of the simulator ---- */
+
+SIMULATED_SUITE(simulated_recipes);
+
+static const ac_sim_options_t every_fault = {.seeds = 20, .faults = AC_SIM_ALL, .host = "web"};
+
+static ac_task_t *pong(ac_loop_t *on, ac_result_t *last, void *stream) {
+  static char request[6];
+  (void)on, (void)last;
+  return ac_after(ac_read_exactly(stream, request, sizeof request), ac_put(stream, "+PONG\r\n", 7));
+}
+
+static ac_task_t *pongs(const ac_client_t *client) {
+  return ac_wait_for_idle_ms(ac_repeat(client->loop, pong, client->stream), 1000);
+}
+
+static ac_task_t *two_pings(ac_loop_t *on, pool_t *pool) {
+  return AC_GATHER(on, AC_RETURN_EXCEPTIONS, pooled_ping(on, pool, 100),
+                   pooled_ping(on, pool, 100));
+}
+
+AC_COROUTINE(use_pool, pool_t) {
+  AC_BEGIN(co);
+  AC_OWN(co, self->places, ac_semaphore_new(co->loop, 8), (ac_cleanup_cb)ac_semaphore_unref);
+  AC_AWAIT(co, two_pings(co->loop, self));
+  AC_AWAIT(co, two_pings(co->loop, self));
+  AC_AWAIT(co, pooled_ping(co->loop, self, 100));
+  AC_FINALLY(co);
+  while (self->idle_count) ac_io_unref(self->idle[--self->idle_count]);
+  AC_END(co);
+}
+
+static ac_task_t *pool_and_its_server(ac_loop_t *on, void *service) {
+  return AC_RACE(on, run_service(on, service), AC_TASK(on, use_pool, .port = WEB_PORT));
+}
+
+static ac_task_t *run_pool(ac_loop_t *on, void *service) {
+  return ac_sim_host(on, "web", pool_and_its_server, service);
+}
+
+Test(simulated_recipes, the_pool_survives_every_fault) {
+  cr_assert_gt(assert_clean(run_pool, &(service_t){.handler = pongs}, &every_fault), 200);
+}
+
+typedef struct {
+  ac_stream_t *stream;
+  char line[16];
+} member_t;
+
+AC_COROUTINE(work_and_broadcast, member_t) {
+  AC_BEGIN(co);
+  AC_AWAIT(co, ac_read_until(self->stream, self->line, sizeof self->line - 1, "\n", 1));
+  AC_AWAIT(co, ac_call(co->loop, send_header, self->stream));
+  AC_AWAIT(co, while_connected(self->stream, ac_sleep_ms(co->loop, 50)));
+  broadcast(&self->stream, 1, self->line);
+  AC_END(co);
+}
+
+static ac_task_t *join(const ac_client_t *client) {
+  return ac_wait_for_ms(AC_TASK(client->loop, work_and_broadcast, .stream = client->stream), 1000);
+}
+
+static ac_task_t *hedge_two_members(ac_loop_t *on, void *service) {
+  static const turn_t turns[] = {{"hello\n", "\r\nhello\n"}, {0}};
+  const talk_t member = {.host = "web", .turns = turns};
+  ac_task_t *members[] = {talk(on, &member), talk(on, &member)};
+  ac_detach(ac_sim_host(on, "web", run_service, service), NULL, NULL);
+  return ac_after(talk(on, &member), fan_out(on, members, 2));
+}
+
+Test(simulated_recipes, a_broadcast_a_hang_up_and_a_passed_deadline_survive_every_fault) {
+  cr_assert_gt(assert_clean(hedge_two_members, &(service_t){.handler = join}, &every_fault), 200);
 }

@@ -216,8 +216,8 @@ static void run_seed(bottom_t bottom) {
   peer_reads = peer_sends = true;
   operate(stream);
   check_hang_up(stream);
-  bool loss_was_told = close_stack(stream);
   refuse_allocations(0, 0);
+  bool loss_was_told = close_stack(stream);
   limit_file_size(0);
   if (file) {
     rewind(file);

@@ -40,7 +40,8 @@ SSL_CTX *context_of(identity_t identity) {
   SSL_CTX *context = made[count++] = SSL_CTX_new(TLS_method());
   X509_STORE_add_cert(SSL_CTX_get_cert_store(context), authority);
   if (!identity.names) return context;
-  EVP_PKEY *key = EVP_EC_gen("P-256");
+  EVP_PKEY *key =
+      identity.is_ed25519 ? EVP_PKEY_Q_keygen(NULL, NULL, "ED25519") : EVP_EC_gen("P-256");
   X509 *certificate = issue(key, "subject", NID_subject_alt_name, identity.names, identity);
   cr_assert(SSL_CTX_use_certificate(context, certificate) && SSL_CTX_use_PrivateKey(context, key));
   X509_free(certificate);

@@ -8,6 +8,7 @@
 typedef struct {
   const char *names; /* as in "DNS:localhost,IP:127.0.0.1"; NULL for no certificate at all */
   bool has_expired, signs_itself;
+  bool is_ed25519; /* whose signatures have one length */
 } identity_t;
 
 /* A context that has this identity and trusts the authority. It lasts for the test. */

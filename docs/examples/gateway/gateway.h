@@ -2,8 +2,6 @@
 #ifndef GATEWAY_H
 #define GATEWAY_H
 
-#include <asynccancel/coroutine.h>
-
 #include "../arguments.h"
 #include "../certificate.h"
 #include "http.h"
@@ -11,26 +9,17 @@
 enum { MAX_CORES = 256, MAX_UPSTREAMS = 16, IDLE_CONNECTIONS = 256 };
 
 typedef struct {
-  int64_t cores, header_ms, idle_ms, request_ms, hedge_ms, body_limit;
+  int64_t cores, header_ms, idle_ms, request_ms, hedge_ms, grace_ms, body_limit;
   const char *file;
   SSL_CTX *tls;
   size_t upstream_count;
   endpoint_t upstreams[MAX_UPSTREAMS];
 } settings_t;
 
-typedef struct {
-  const endpoint_t *upstream;
-  ac_channel_t *idle; /* of streams */
-} pool_t;
-
 /* Only its own thread touches a core. Others go through its portal. */
 typedef struct {
-  uv_thread_t thread;
-  uv_loop_t uv;
-  ac_loop_t *loop;
   ac_portal_t *portal;
-  ac_task_t *server;
-  pool_t pools[MAX_UPSTREAMS];
+  ac_channel_t *idle[MAX_UPSTREAMS]; /* the pools of streams */
   uint64_t connections, requests, failures;
 } core_t;
 
@@ -39,24 +28,23 @@ typedef struct {
   uint64_t number;    /* among those of its core */
   char id[32];
   unsigned status; /* once the reply has begun */
-  bool keeps_alive;
   message_t message;
 } request_t;
 
 extern settings_t settings;
 extern core_t cores[MAX_CORES];
 
-/* client.c: the handler of ac_serve, a line of the log, and the parts of a reply. */
-ac_task_t *serve_client(const ac_client_t *client);
+/* client.c. The server consumes the listener, and runs until a signal. */
+ac_task_t *serve(core_t *core, ac_listener_t *listener);
 void log_outcome(ac_loop_t *loop, const char *what, ac_result_t outcome);
-ac_task_t *send_head(request_t *request, unsigned status, const char *lines, size_t size);
-ac_task_t *send_plain_head(request_t *request, unsigned status, const char *type, uint64_t size);
-ac_task_t *send_text(request_t *request, unsigned status, const char *text);
 
-/* routes.c: answers a request that has been read. */
+/* routes.c. `route` answers a request that has been read. */
 ac_task_t *route(request_t *request);
+ac_task_t *send_text(request_t *request, unsigned status, const char *text);
+ac_task_t *put_head(const request_t *request, ac_stream_t *to, const char *lines, uint64_t size,
+                    bool keeps_alive);
 
-/* upstream.c: the value is an owned message_t, of which only the head has been read. */
+/* upstream.c. The value is an owned message_t, of which only the head has been read. */
 ac_task_t *ask_upstream(request_t *request);
 
 #endif

@@ -1,166 +1,162 @@
 #include "http.h"
 
-#include <asynccancel/coroutine.h>
 #include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
-
-/* Gives the line that was read a plain end. Refuses what another server could read as two. */
-static int tidy_line(message_t *self, ac_result_t read) {
-  if (read.error == UV_EMSGSIZE) return self->head_size ? 431 : 414;
-  if (read.error || !read.num) return read.error ? read.error : UV_EOF;
-  char *end = self->line + read.num;
-  while (end > self->line && isspace((unsigned char)end[-1])) end--;
-  if (end == self->line && self->line[0] != '\n' && self->line[0] != '\r') return 400;
-  for (const char *at = self->line; at < end; at++) {
-    if (iscntrl((unsigned char)*at) && *at != '\t') return 400;
-  }
-  memcpy(end, "\r\n", sizeof "\r\n");
-  return 0;
-}
-
-static ac_task_t *read_line(message_t *self) {
-  return ac_read_until(self->from, self->line, HEAD_LIMIT, "\n", 1);
-}
-
-/* ---- The head ---- */
-
-static int on_target(http_parser *parser, const char *at, size_t size) {
-  message_t *self = parser->data;
-  self->target = (ac_chunk_t){self->head + (at - self->line), size};
-  return 0;
-}
-
-static int on_head(http_parser *parser) {
-  message_t *self = parser->data;
-  unsigned status = parser->status_code;
-  self->has_head = true;
-  self->size = parser->flags & F_CHUNKED ? 0 : parser->content_length;
-  self->is_whole = self->answers_head || status / 100 == 1 || status == 204 || status == 304 ||
-                   (parser->type == HTTP_REQUEST && self->size == AC_TO_END) ||
-                   !parser->content_length;
-  if (self->is_whole) self->size = 0;
-  return 1; /* the body is not the parser's */
-}
-
-static int check_head(const message_t *self) {
-  const http_parser *parser = &self->parser;
-  if (parser->http_major != 1) return 400;
-  if (parser->type == HTTP_RESPONSE) return parser->status_code < 100 ? 400 : 0;
-  if (self->hosts > 1 || (!self->hosts && parser->http_minor)) return 400;
-  if (parser->method == HTTP_CONNECT) return 501;
-  return self->size > self->body_limit ? 413 : 0;
-}
 
 static bool begins(const char *line, const char *start) {
   return strncasecmp(line, start, strlen(start)) == 0;
 }
 
-/* A request is framed anew. The body of a reply passes as it is. */
-static bool is_for_this_hop(const message_t *self, const char *line) {
-  bool is_framing = begins(line, "Content-Length:") || begins(line, "Transfer-Encoding:");
-  return (is_framing && self->parser.type == HTTP_REQUEST) || begins(line, "Connection:") ||
-         begins(line, "Proxy-Connection:") || begins(line, "Keep-Alive:") ||
-         begins(line, "Upgrade:") || begins(line, "TE:") || begins(line, "Expect:") ||
-         begins(line, "X-Request-Id:");
+static bool lists(const char *list, const char *name, size_t size) {
+  for (size_t word = 1; word; list += word) {
+    list += strspn(list, ", \t");
+    if ((word = strcspn(list, ", \t\r")) == size && !strncasecmp(list, name, size)) return true;
+  }
+  return false;
 }
 
-static int take_line(message_t *self) {
-  static const http_parser_settings callbacks = {.on_url = on_target,
-                                                 .on_headers_complete = on_head};
-  const char *line = self->line;
-  const char *colon = line + strcspn(line, ": \t");
-  size_t size = strlen(line);
-  if (size > 2 && self->head_size && *colon != ':') return 400;
-  if (begins(line, "Transfer-Encoding:") && !begins(colon + strspn(colon, ": \t"), "chunked\r")) {
-    return 501;
+static void drop_fields_of_this_hop(message_t *self) {
+  static const char always[] =
+      "Connection Proxy-Connection Keep-Alive Upgrade TE Expect "
+      "Content-Length Transfer-Encoding X-Request-Id";
+  char fields[sizeof self->head];
+  char *kept = strchr(self->head, '\n');
+  memcpy(fields, kept, strlen(kept) + 1);
+  kept++;
+  for (const char *line = fields + 1, *end = NULL; *line != '\r'; line = end) {
+    end = strchr(line, '\n') + 1;
+    bool goes = lists(always, line, strcspn(line, ":"));
+    for (const char *at = fields; !goes && (at = strcasestr(at, "\nConnection:")); at++) {
+      goes = lists(strchr(at, ':') + 1, line, strcspn(line, ":"));
+    }
+    if (!goes) kept = (char *)memcpy(kept, line, (size_t)(end - line)) + (end - line);
   }
-  self->hosts += begins(line, "Host:");
-  self->expects_continue |= begins(line, "Expect:") && self->parser.http_minor;
-  if (size > 2 && !is_for_this_hop(self, line)) {
-    if (self->head_size + size > HEAD_LIMIT) return 431;
-    memcpy(self->head + self->head_size, line, size);
-    self->head_size += size;
-  }
-  http_parser_execute(&self->parser, &callbacks, line, size);
-  if (self->parser.http_errno) return 400;
-  return self->has_head ? check_head(self) : 0;
+  *kept = '\0';
 }
 
-static ac_task_t *read_head(ac_co_t *co, void *state) {
-  message_t *self = *(message_t **)state;
+/* ---- What llhttp finds. It reads the head from `head`, so the target can stay there. ---- */
+
+static int on_target(llhttp_t *parser, const char *at, size_t size) {
+  ((message_t *)parser)->target = (ac_chunk_t){(char *)at, size};
+  return 0;
+}
+
+static int on_size(llhttp_t *parser) {
+  message_t *self = (message_t *)parser;
+  if (parser->content_length > self->body_limit - self->body.size) self->refusal = 413;
+  return self->refusal ? -1 : 0;
+}
+
+static int on_head(llhttp_t *parser) {
+  message_t *self = (message_t *)parser;
+  unsigned status = parser->status_code;
+  self->stage = IN_BODY;
+  self->is_chunked = parser->flags & F_CHUNKED;
+  self->keeps_alive = llhttp_should_keep_alive(parser);
+  if (parser->flags & F_CONTENT_LENGTH) self->size = parser->content_length;
+  if (parser->method == HTTP_CONNECT) self->refusal = 501;
+  bool is_bad = parser->type == HTTP_REQUEST ? self->hosts > 1 || self->hosts < parser->http_minor
+                                             : status < 100;
+  if (is_bad || (parser->flags & F_TRANSFER_ENCODING && !(self->is_chunked && parser->http_minor)))
+    return -1;
+  return on_size(parser)
+             ? -1
+             : self->answers_head || status / 100 == 1 || status == 204 || status == 304;
+}
+
+static int on_body(llhttp_t *parser, const char *at, size_t size) {
+  message_t *self = (message_t *)parser;
+  if (self->to && !self->loses_chunks) return 0;
+  char *larger = realloc(self->body.data, self->body.size + size + 1);
+  if (!larger) return self->refusal = UV_ENOMEM, -1;
+  ((char *)memcpy(larger + self->body.size, at, size))[size] = '\0';
+  self->body = (ac_chunk_t){larger, self->body.size + size};
+  return 0;
+}
+
+static int on_end(llhttp_t *parser) {
+  ((message_t *)parser)->stage = WHOLE;
+  return HPE_PAUSED;
+}
+
+/* Parses `bytes`, and cuts them short at the end of the message. */
+static int parse(message_t *self, ac_chunk_t *bytes) {
+  llhttp_errno_t error = llhttp_execute(&self->parser, bytes->data, bytes->size);
+  if (error == HPE_PAUSED) bytes->size = (size_t)(self->parser.error_pos - bytes->data);
+  ac_consume(self->from, bytes->size);
+  return self->refusal ? self->refusal : error && error != HPE_PAUSED ? 400 : 0;
+}
+
+/* Refuses what llhttp lets pass, and another server could read in another way. */
+static int parse_line(message_t *self, ac_chunk_t line) {
+  char *text = line.data = memcpy(self->head + self->head_size, line.data, line.size);
+  text[line.size] = '\0';
+  if (strcspn(text, "\r") + 2 != line.size || isblank((unsigned char)*text)) return 400;
+  const char *value = text + strcspn(text, ": ") + 1;
+  value += strspn(value, " \t");
+  const char *version = self->parser.type == HTTP_REQUEST ? strrchr(text, ' ') : text;
+  if (!self->head_size && !(version && begins(version + (*version == ' '), "HTTP/1."))) return 400;
+  if (begins(text, "Transfer-Encoding:") && *value != ':' && !begins(value, "chunked")) return 501;
+  if (begins(text, "Host:")) {
+    value += strcspn(value, "\"#/<>?@\\^`{|} \t\r");
+    self->hosts += value[strspn(value, " \t")] == '\r' ? 1 : 2;
+  }
+  self->expects_continue |= begins(text, "Expect:") && self->parser.http_minor;
+  self->head_size += line.size;
+  return parse(self, &line);
+}
+
+AC_COROUTINE(read_head, message_t) {
   AC_BEGIN(co);
-  while (!self->has_head) {
-    AC_TRY(co, read_line(self));
-    int error = tidy_line(self, co->result);
-    if (!error) error = take_line(self);
+  while (self->stage == IN_HEAD) {
+    ac_chunk_t bytes = ac_peek(self->from);
+    const char *end = memchr(bytes.data, '\n', bytes.size);
+    if (end) bytes.size = (size_t)(end + 1 - bytes.data);
+    int error = self->head_size + bytes.size > HEAD_LIMIT ? (self->head_size ? 431 : 414)
+                : end                                     ? parse_line(self, bytes)
+                                                          : 0;
     if (error) AC_RETURN(co, ac_error(error));
+    if (!end) AC_AWAIT(co, ac_fill(self->from, bytes.size + 1));
   }
+  drop_fields_of_this_hop(self);
   AC_END(co);
 }
 
-/* ---- The body ---- */
-
-static ac_task_t *pass_line_on(ac_loop_t *loop, ac_result_t *read, void *message) {
-  message_t *self = message;
-  int error = tidy_line(self, *read);
-  if (error) return ac_ready(loop, ac_error(error));
-  return self->to ? ac_put(self->to, self->line, strlen(self->line)) : NULL;
-}
-
-static int take_chunk_size(message_t *self) {
-  size_t digits = strspn(self->line, "0123456789abcdefABCDEF");
-  if (!digits || digits > 15 || !strchr("\r; \t", self->line[digits])) return 400;
-  self->size = strtoull(self->line, NULL, 16);
-  return self->size > self->body_limit - self->body.size ? 413 : 0;
-}
-
-static ac_task_t *read_bytes(ac_loop_t *loop, message_t *self) {
-  if (self->to) return ac_copy(self->from, self->to, self->size);
-  char *larger = realloc(self->body.data, self->body.size + self->size + 1);
-  if (!larger) return ac_ready(loop, ac_error(UV_ENOMEM));
-  self->body = (ac_chunk_t){larger, self->body.size + self->size};
-  larger[self->body.size] = '\0';
-  return ac_read_exactly(self->from, larger + self->body.size - self->size, self->size);
-}
-
-static ac_task_t *read_body(ac_co_t *co, void *state) {
-  message_t *self = *(message_t **)state;
-  bool is_chunked = self->parser.flags & F_CHUNKED;
+AC_COROUTINE(read_body, message_t) {
   AC_BEGIN(co);
-  while (!self->is_whole) {
-    if (is_chunked) {
-      AC_AWAIT(co, ac_then(read_line(self), pass_line_on, self));
-      int error = take_chunk_size(self);
-      if (error) AC_RETURN(co, ac_error(error));
-    }
-    if (self->size) {
-      AC_AWAIT(co, read_bytes(co->loop, self));
-      if (self->size != AC_TO_END && self->size != (uint64_t)co->result.num) {
-        AC_RETURN(co, ac_error(UV_EOF));
-      }
-    }
-    while (is_chunked && self->line[0] != '\r') { /* the end of a chunk, or the trailers */
-      AC_AWAIT(co, ac_then(read_line(self), pass_line_on, self));
-      if (self->size && self->line[0] != '\r') AC_RETURN(co, ac_error(400));
-    }
-    self->is_whole = !is_chunked || !self->size;
+  if (self->to && !self->is_chunked) {
+    AC_AWAIT(co, ac_copy(self->from, self->to, self->size));
+    if (self->size != AC_TO_END && (uint64_t)co->result.num < self->size)
+      AC_RETURN(co, ac_error(UV_EOF));
+    self->stage = WHOLE;
+  }
+  while (self->stage != WHOLE) {
+    AC_AWAIT(co, ac_fill(self->from, 1));
+    ac_chunk_t bytes = ac_peek(self->from);
+    if (self->to) self->body.size = 0;
+    int error = parse(self, &bytes);
+    if (error) AC_RETURN(co, ac_error(error));
+    if (self->loses_chunks) bytes = self->body;
+    if (self->to && bytes.size) AC_AWAIT(co, ac_put(self->to, bytes.data, bytes.size));
   }
   AC_END(co);
 }
 
-void http_init(message_t *message, enum http_parser_type type, ac_stream_t *from) {
+void http_init(message_t *message, llhttp_type_t type, ac_stream_t *from) {
+  static const llhttp_settings_t callbacks = {.on_url = on_target,
+                                              .on_headers_complete = on_head,
+                                              .on_chunk_header = on_size,
+                                              .on_body = on_body,
+                                              .on_message_complete = on_end};
   memset(message, 0, offsetof(message_t, head));
-  http_parser_init(&message->parser, type);
-  message->parser.data = message;
+  llhttp_init(&message->parser, type, &callbacks);
   message->from = from;
-  message->body_limit = AC_TO_END;
+  message->size = message->body_limit = AC_TO_END;
 }
 
-ac_task_t *http_read_head(message_t *message) {
-  return ac_coroutine(ac_io_loop(message->from), read_head, &message, sizeof(message_t *));
-}
-
-ac_task_t *http_read_body(message_t *message) {
-  return ac_coroutine(ac_io_loop(message->from), read_body, &message, sizeof(message_t *));
+ac_task_t *http_read(message_t *message) {
+  ac_loop_t *loop = ac_io_loop(message->from);
+  return message->stage == IN_HEAD ? AC_TASK_ON(loop, read_head, message)
+                                   : AC_TASK_ON(loop, read_body, message);
 }

@@ -11,11 +11,12 @@ settings_t settings = {.header_ms = 10000,
                        .idle_ms = 60000,
                        .request_ms = 300000,
                        .hedge_ms = 200,
+                       .grace_ms = 5000,
                        .body_limit = 1 << 20};
 core_t cores[MAX_CORES];
 
 static const char *address = "127.0.0.1";
-static int64_t port = -1, grace_ms = 5000;
+static int64_t port = -1;
 
 static void read_settings(int argc, char **argv) {
   const char *certificate = NULL;
@@ -35,7 +36,7 @@ static void read_settings(int argc, char **argv) {
        NULL},
       {"--hedge-ms", "N", "until the next upstream is asked too", &settings.hedge_ms, 1, INT32_MAX,
        NULL},
-      {"--grace-ms", "N", "for open requests, at shutdown", &grace_ms, 0, INT32_MAX, NULL},
+      {"--grace-ms", "N", "for open requests, at shutdown", &settings.grace_ms, 0, INT32_MAX, NULL},
       {"--body-limit", "BYTES", "of a request", &settings.body_limit, 0, INT32_MAX, NULL},
       {"--tls-cert", "FILE", "PEM; then clients speak TLS", NULL, 0, 0, &certificate},
       {"--tls-key", "FILE", "PEM, for that certificate", NULL, 0, 0, &key},
@@ -64,49 +65,44 @@ static void check(int error) {
   _Exit(1);
 }
 
-static void prepare_core(core_t *core) {
+static ac_task_t *prepare_core(core_t *core, uv_loop_t *uv) {
+  ac_loop_t *loop = NULL;
   ac_listener_t *listener = NULL;
-  check(uv_loop_init(&core->uv));
-  check(ac_loop_new(&core->uv, NULL, &core->loop));
-  check(ac_portal_new(core->loop, &core->portal));
+  check(uv_loop_init(uv));
+  check(ac_loop_new(uv, NULL, &loop));
+  check(ac_portal_new(loop, &core->portal));
   if (core == cores) { /* or it would share the port with another gateway, unnoticed */
-    check(ac_tcp_listen(core->loop, address, (int)port, &listener));
+    check(ac_tcp_listen(loop, address, (int)port, &listener));
     port = ac_io_port(listener);
     ac_io_unref(listener);
   }
-  check(ac_tcp_listen_shared(core->loop, address, (int)port, &listener));
-  for (size_t i = 0; i < settings.upstream_count; i++) {
-    core->pools[i] = (pool_t){&settings.upstreams[i], ac_channel_new(core->loop, IDLE_CONNECTIONS)};
-    check(core->pools[i].idle ? 0 : UV_ENOMEM);
-  }
-  ac_serve_options_t options = {.draining = ac_token_new(core->loop, NULL)};
-  core->server =
-      ac_with_shutdown(ac_serve(listener, serve_client, core, &options), options.draining,
-                       &(ac_shutdown_options_t){.drain_ms = grace_ms, .on_signals = true});
-  ac_token_unref(options.draining);
+  check(ac_tcp_listen_shared(loop, address, (int)port, &listener));
+  return serve(core, listener);
 }
 
-static void run_core(void *data) {
-  core_t *core = data;
-  ac_result_t outcome = ac_run(core->server);
+static void run_core(void *server) {
+  ac_loop_t *loop = ac_task_loop(server);
+  uv_loop_t *uv = ac_loop_uv(loop);
+  ac_result_t outcome = ac_run(server);
   check(outcome.status == AC_CANCELLED ? 0 : outcome.error);
-  for (size_t i = 0; i < settings.upstream_count; i++) ac_channel_unref(core->pools[i].idle);
-  ac_loop_close(core->loop, NULL, NULL);
-  uv_run(&core->uv, UV_RUN_DEFAULT);
-  check(uv_loop_close(&core->uv));
+  ac_loop_close(loop, NULL, NULL);
+  uv_run(uv, UV_RUN_DEFAULT);
+  check(uv_loop_close(uv));
 }
 
 int main(int argc, char **argv) {
+  static uv_loop_t loops[MAX_CORES];
+  ac_task_t *servers[MAX_CORES];
+  uv_thread_t threads[MAX_CORES];
   read_settings(argc, argv);
   signal(SIGPIPE, SIG_IGN); /* for the log: streams never raise it */
-  for (int i = 0; i < settings.cores; i++) prepare_core(&cores[i]);
+  const int64_t count = settings.cores;
+  for (int i = 0; i < count; i++) servers[i] = prepare_core(&cores[i], &loops[i]);
   printf("port %d\n", (int)port);
   fflush(stdout);
-  for (int i = 0; i < settings.cores; i++) {
-    check(uv_thread_create(&cores[i].thread, run_core, &cores[i]));
-  }
-  for (int i = 0; i < settings.cores; i++) uv_thread_join(&cores[i].thread);
-  for (int i = 0; i < settings.cores; i++) ac_portal_release(cores[i].portal);
+  for (int i = 0; i < count; i++) check(uv_thread_create(&threads[i], run_core, servers[i]));
+  for (int i = 0; i < count; i++) uv_thread_join(&threads[i]);
+  for (int i = 0; i < count; i++) ac_portal_release(cores[i].portal);
   SSL_CTX_free(settings.tls);
   return 0;
 }

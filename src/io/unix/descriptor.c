@@ -34,6 +34,16 @@ static bool may_linger(void *data) {
   return true;
 }
 
+static void give_back(void *data) {
+  ac__descriptor_t *self = data;
+  ac_stream_t *stream = ac__stream_of(data);
+  if (!ac__is_borrowed(&self->handle) || !stream->io.handle) return;
+  ac__stop_watching(self);
+  ac__give_back_handle(&self->handle);
+  self->watch.fd = -1;
+  stream->io.handle = NULL;
+}
+
 static void close_descriptor(void *data, bool is_whole) {
   ac__descriptor_t *self = data;
   ac_stream_t *stream = ac__stream_of(data);
@@ -47,7 +57,7 @@ static void close_descriptor(void *data, bool is_whole) {
   if (self->is_detached) {
     close(self->watch.fd);
   } else if (ac__is_borrowed(&self->handle)) {
-    ac__give_back_handle(&self->handle);
+    give_back(self);
   } else {
     ac__io_close_handle_then(&stream->io, &self->handle, ac_transport_closed);
     return;
@@ -67,6 +77,7 @@ static int allocate(ac_loop_t *loop, size_t handle_size, ac__descriptor_t **made
                                       .quiet_ms = ac__descriptor_quiet_ms,
                                       .undelivered = ac__descriptor_undelivered,
                                       .may_linger = may_linger,
+                                      .give_back = give_back,
                                       .transfer = ac__descriptor_transfer};
   ac__poller_t *poller = NULL;
   int error = ac__use_poller(loop, &poller);
