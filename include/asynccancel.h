@@ -1,7 +1,7 @@
 /**
  * @file
  * asynccancel: cancellation and timeouts for libuv programs. This includes every header but the
- * optional asynccancel/coroutine.h. Read asynccancel/base.h first.
+ * optional coroutine.h, sim.h and tls.h. Read asynccancel/base.h first.
  */
 #ifndef ASYNCCANCEL_H
 #define ASYNCCANCEL_H

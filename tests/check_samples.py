@@ -49,7 +49,7 @@ def check_program(page, source, expected, program):
     is_test = "criterion.h" in source
     link(source, program, *["-lcriterion"] * is_test)
     done = subprocess.run([program], capture_output=True, text=True, timeout=60)
-    # The one test in the manual shows a bug being caught.
+    # Each test in the manual shows a bug being caught.
     matches = expected in done.stderr if is_test else done.stdout == expected
     if not matches or bool(done.returncode) != is_test:
         sys.exit(f"{page}: expected\n{expected}but got status {done.returncode} and\n"

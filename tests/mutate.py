@@ -26,7 +26,8 @@ FOR_FOLDERS = {"stream": ["tls", "io", "stream", "model"],
                "tls": ["tls"],
                "sync": ["sync"],
                "thread": ["thread", "portals", "threads"],
-               "server": ["server"]}
+               "server": ["server"],
+               "sim": ["simulator"]}
 
 
 def read_mutations():

@@ -1,6 +1,9 @@
 add_executable(bench main.c meter.c core.c wide.c rounds.c serve.c)
 target_link_libraries(bench PRIVATE asynccancel::asynccancel)
 
+add_executable(simulated simulated.c)
+target_link_libraries(simulated PRIVATE asynccancel::asynccancel)
+
 include(CheckLanguage)
 check_language(CXX)
 if(CMAKE_CXX_COMPILER)

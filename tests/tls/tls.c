@@ -85,7 +85,8 @@ Test(tls, a_bad_certificate_is_refused_in_words) {
 }
 
 Test(tls, only_the_separate_call_opts_out_of_verifying) {
-  SSL_CTX *server = context_of((identity_t){"DNS:other.test", true, true});
+  SSL_CTX *server = context_of(
+      (identity_t){.names = "DNS:other.test", .has_expired = true, .signs_itself = true});
   SSL_CTX *client = context_of((identity_t){0});
   SSL_CTX_set_verify(client, SSL_VERIFY_NONE, NULL);
   shake_hands("localhost", client, server);
