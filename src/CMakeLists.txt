@@ -7,7 +7,9 @@ function(asynccancel_library name)
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
     C_VISIBILITY_PRESET hidden
     POSITION_INDEPENDENT_CODE ON)
-  target_compile_options(${name} PRIVATE -Wconversion -Wshadow)
+  if(NOT MSVC)
+    target_compile_options(${name} PRIVATE -Wconversion -Wshadow)
+  endif()
   if(BUILD_SHARED_LIBS)
     target_compile_definitions(${name} PRIVATE AC_BUILDING_SHARED)
   endif()
@@ -26,13 +28,13 @@ asynccancel_library(asynccancel ${sources})
 target_include_directories(asynccancel
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(asynccancel PUBLIC PkgConfig::asynccancel_libuv)
+target_link_libraries(asynccancel PUBLIC asynccancel::libuv)
 target_compile_features(asynccancel PUBLIC c_std_11)
 
 if(UNIX)
   # Strict C11 hides the POSIX types that uv.h uses.
   target_compile_definitions(asynccancel PUBLIC _DEFAULT_SOURCE)
-  target_link_libraries(asynccancel PRIVATE -pthread)
+  target_link_libraries(asynccancel PRIVATE -pthread ${CMAKE_DL_LIBS})
 else()
   target_link_libraries(asynccancel PRIVATE ws2_32)
 endif()

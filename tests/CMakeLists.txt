@@ -3,6 +3,13 @@ find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 set(CPYTHON "" CACHE FILEPATH "CPython 3.13 or later, to compare with asyncio")
 option(ASYNCCANCEL_FUZZ "Build the libFuzzer targets, which need clang" OFF)
 
+option(ASYNCCANCEL_PLAIN "Use the fallbacks for other compilers, and kqueue" OFF)
+if(ASYNCCANCEL_PLAIN)
+  target_compile_definitions(asynccancel PUBLIC AC__PLAIN_C PRIVATE AC__USE_KQUEUE)
+  target_compile_options(asynccancel PRIVATE -pedantic-errors)
+  target_include_directories(asynccancel PRIVATE ports/kqueue)
+endif()
+
 link_libraries(asynccancel::asynccancel)
 include_directories(.)
 add_compile_definitions(_GNU_SOURCE)
@@ -17,7 +24,7 @@ endfunction()
 file(GLOB suites CONFIGURE_DEPENDS support/*.c core/*.c flow/*.c token/*.c sync/*.c thread/*.c
      stream/*.c model/*.c io/*.c server/*.c tls/*.c debug/*.c manual/*.c simulator/*.c)
 # The tests in manual/ include the samples of a page.
-foreach(path README docs/tutorial docs/recipes docs/adapters docs/tls docs/production)
+foreach(path README docs/tutorial docs/recipes docs/adapters docs/tls docs/production docs/existing-server)
   cmake_path(GET path FILENAME page)
   string(TOLOWER ${page} page)
   set(samples ${PROJECT_BINARY_DIR}/samples/${page}.inc)

@@ -1,5 +1,5 @@
 # Steps have a fixed signature, and the examples do not cast away what they have no use for.
-add_compile_options(-Wno-unused-parameter)
+add_compile_options($<$<NOT:$<C_COMPILER_ID:MSVC>>:-Wno-unused-parameter>)
 link_libraries(asynccancel::asynccancel)
 
 add_library(tour_support OBJECT tour.c)
@@ -14,6 +14,9 @@ add_executable(timeline timeline.c)
 add_library(example_arguments OBJECT arguments.c)
 
 # Each of these is built if its library is there.
+if(NOT PKG_CONFIG_FOUND)
+  return()
+endif()
 if(TARGET asynccancel-tls)
   add_executable(proxy proxy.c certificate.c $<TARGET_OBJECTS:example_arguments>)
   target_link_libraries(proxy asynccancel::asynccancel-tls)

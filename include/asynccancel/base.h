@@ -30,7 +30,7 @@
 #include <uv.h>
 
 #define AC_VERSION_MAJOR 0 /**< The first part of the headers' version. */
-#define AC_VERSION_MINOR 2 /**< The second part. */
+#define AC_VERSION_MINOR 3 /**< The second part. */
 #define AC_VERSION_PATCH 0 /**< The third part. */
 /** The headers' version as 0xMMmmpp, to compare with ac_version(). */
 #define AC_VERSION_HEX (AC_VERSION_MAJOR << 16 | AC_VERSION_MINOR << 8 | AC_VERSION_PATCH)
@@ -38,24 +38,27 @@
 /** @cond */
 #if defined(_WIN32) && defined(AC_BUILDING_SHARED)
 #define AC_API __declspec(dllexport)
-#elif defined(_WIN32) || !defined(__GNUC__)
-#define AC_API
-#else
+#elif defined(__GNUC__) && defined(AC_BUILDING_SHARED)
 #define AC_API __attribute__((visibility("default")))
+#else /* so a plugin that links the static library does not export it */
+#define AC_API
 #endif
 
-#ifdef _WIN32 /* where every file would define an exported one */
-#define AC_INLINE static inline
+/* On Windows, and in the dialect gnu89, every file would define an exported one. */
+#if defined(_WIN32) || (defined(__GNUC_GNU_INLINE__) && !defined(__cplusplus))
+#define AC_INLINE static __inline
 #else
 #define AC_INLINE AC_API inline
 #endif
 
-#ifdef __GNUC__
+#if defined(__GNUC__) && !defined(AC__PLAIN_C)
 #define AC_MUST_USE __attribute__((warn_unused_result))
 #define AC_MAY_BE_UNUSED __attribute__((unused))
+#define AC_FROM_C11 __extension__
 #else
 #define AC_MUST_USE
 #define AC_MAY_BE_UNUSED
+#define AC_FROM_C11
 #endif
 
 #ifdef __cplusplus
@@ -90,7 +93,8 @@ struct ac_link {
 #ifdef __cplusplus
 #define AC_CHECKED(types, ...) (__VA_ARGS__)
 #else
-#define AC_CHECKED(types, ...) ((void)_Generic((__VA_ARGS__), types, void * : 0), (__VA_ARGS__))
+#define AC_CHECKED(types, ...) \
+  ((void)AC_FROM_C11 _Generic((__VA_ARGS__), types, void * : 0), (__VA_ARGS__))
 #endif
 /** @endcond */
 

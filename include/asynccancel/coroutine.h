@@ -109,17 +109,19 @@ char (&ac_co_sign(long long))[3];
 }
 #define AC_CO_SIGN(variable) ((int)sizeof(ac_co_sign(variable)) - 2)
 #else
-#define AC_CO_SIGN(variable)                                                                      \
-  _Generic((variable), char : 1, signed char : 1, unsigned char : 1, short : 1,                   \
-           unsigned short : 1, int : 1, unsigned : 1, long : 1, unsigned long : 1, long long : 1, \
-           unsigned long long : 1, bool : 0, float : 0, double : 0, long double : 0, default      \
-           : -1)
+#define AC_CO_SIGN(variable)                                                                   \
+  AC_FROM_C11 _Generic((variable), char : 1, signed char : 1, unsigned char : 1, short : 1,    \
+                       unsigned short : 1, int : 1, unsigned : 1, long : 1, unsigned long : 1, \
+                       long long : 1, unsigned long long : 1, bool : 0, float : 0, double : 0, \
+                       long double : 0, default                                                \
+                       : -1)
 #endif
 
 /* The address of a variable, and its type: its size, which is negative for a pointer. */
 #define AC_CO_VARIABLE(variable) \
   (void *)&(variable),           \
-      AC_CO_SIGN(variable) * (int)sizeof(char[AC_CO_SIGN(variable) ? (int)sizeof(variable) : -1])
+      AC_CO_SIGN(variable) * (int)sizeof(char[AC_CO_SIGN(variable) ? AC_CO_SIZE(variable) : -1])
+#define AC_CO_SIZE(variable) (int)sizeof(variable) /* NOLINT(bugprone-sizeof-expression) */
 
 #define AC_CO_CHECK(co, call)                              \
   do {                                                     \

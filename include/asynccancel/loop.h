@@ -123,6 +123,12 @@ AC_API void ac_report(const ac_task_t *task, ac_report_kind_t kind, const char *
 /** Sends a report that is about no task. All of it is borrowed. */
 AC_API void ac_loop_report(ac_loop_t *loop, const ac_report_t *report);
 
+/**
+ * Whether the library made `handle`, for a host's uv_walk(), which should leave those alone. A
+ * handle that the program has wrapped is still the program's.
+ */
+AC_API bool ac_owns_handle(ac_loop_t *loop, const uv_handle_t *handle);
+
 AC_END_DECLS
 
 #endif

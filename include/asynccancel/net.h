@@ -56,13 +56,17 @@ AC_API AC_MUST_USE ac_task_t *ac_tcp_connect(ac_loop_t *loop, const char *host, 
 AC_API AC_MUST_USE ac_task_t *ac_tcp_connect_to(ac_loop_t *loop, const ac_addresses_t *addresses,
                                                 const struct sockaddr *source);
 
-/** Connects to a Unix socket or a named pipe, as ac_tcp_connect() does. A busy one is
- * waited for. */
+/** Connects to a Unix socket or a named pipe, as ac_tcp_connect() does. On Linux and Windows a busy
+ * one is waited for. macOS and FreeBSD refuse the connection. */
 AC_API AC_MUST_USE ac_task_t *ac_pipe_connect(ac_loop_t *loop, const char *path);
 
 /**
  * Listens on an address that is a number, or "localhost" for 127.0.0.1. Port 0 picks a free one:
  * see ac_io_port().
+ *
+ * Its connections have TCP keep-alive, so that a peer that has vanished is noticed: the first probe
+ * goes after 15 s of silence, and up to 9 go 15 s apart. To turn that off, call
+ * `uv_tcp_keepalive((uv_tcp_t *)ac_io_handle(listener), 0, 0)`.
  *
  * @return 0 or a libuv code.
  */
@@ -77,7 +81,8 @@ AC_API int ac_tcp_listen_shared(ac_loop_t *loop, const char *ip, int port,
 
 /**
  * Listens on a Unix socket or a named pipe. Closing removes the socket's file, unless another has
- * taken its place. Returns 0 or a libuv code.
+ * taken its place. On Linux it takes over a socket file on which nobody listens, as a crash leaves
+ * one. Returns 0 or a libuv code.
  */
 AC_API int ac_pipe_listen(ac_loop_t *loop, const char *path, ac_listener_t **listener);
 

@@ -55,6 +55,13 @@ AC_API int ac_process_spawn(ac_loop_t *loop, const ac_process_options_t *options
  * its input, use ac_write_end(). Releasing it instead closes it, and is reported. */
 AC_API ac_stream_t *ac_process_pipe(const ac_process_t *process, int descriptor);
 
+/** The id of the process. Once that has exited, the id may be another's. */
+AC_API int ac_process_pid(const ac_process_t *process);
+
+/** Sends a signal to the process alone. Returns 0, UV_ESRCH if it has exited, or another libuv
+ * code. */
+AC_API int ac_process_kill(ac_process_t *process, int signal);
+
 /**
  * Waits for `process`, which is borrowed, to exit. Any exit is AC_OK: `num` is the status, or minus
  * the signal that ended it. If the program has reaped it by itself, it fails with UV_ESRCH.
@@ -87,7 +94,13 @@ typedef struct {
 /**
  * Runs a command to its end: gives it its input, and collects its output and errors. Any exit is
  * AC_OK. The value is an owned ac_output_t. A descriptor for which `stdio` names a place goes there
- * instead. It runs in a group of its own, so none of its descendants outlives the task.
+ * instead. The task ends when the command has exited, even if a background job still has its pipes.
+ *
+ * It runs in a session of its own, whose processes are stopped before the task ends. A descendant
+ * escapes if it starts a new session or becomes another user; outside Linux and Windows, also if it
+ * starts a new group. On Linux the command's group gets SIGTERM if this program dies, as after
+ * Ctrl-C. For that it is given a pipe as descriptor 10, whose other end a forked child closes. A
+ * descendant in a group of its own that closes that pipe is stopped only by a cancel.
  *
  * One that prints more than the limit is stopped, and the task fails with UV_EMSGSIZE. On cancel:
  * it is stopped as by ac_process_wait(). In both cases, and so after a timeout, the value has what

@@ -25,7 +25,7 @@ typedef struct {
    * AC_CANCELLED UV_ECANCELED, and for AC_TIMEOUT UV_ETIMEDOUT.
    */
   int error;
-  union {
+  AC_FROM_C11 union {
     int64_t num; /**< The value, as a number. */
     void *ptr;   /**< The value, as a pointer. */
   };

@@ -34,10 +34,12 @@ typedef struct {
 } ac_serve_options_t;
 
 /**
- * Accepts connections, and runs a handler's task for each. A task that fails is reported, and the
- * others go on. While descriptors or memory have run out, new connections wait.
+ * Accepts connections, and runs a handler's task for each. A task that fails is reported with its
+ * client's address, and the others go on. While descriptors or memory have run out, new connections
+ * wait.
  *
- * Once `draining` is cancelled the listener closes, and the server ends AC_OK after its last
+ * Once `draining` is cancelled it takes the connections that are queued, and closes the listener.
+ * It serves those too, at most `max_connections` at once. The server ends AC_OK after its last
  * connection. ac_with_shutdown() puts a limit on that. On cancel: every handler is cancelled.
  *
  * @param listener  Consumed. It is closed when the intake stops, whoever else holds it.
@@ -57,6 +59,12 @@ AC_API AC_MUST_USE ac_task_t *ac_serve(ac_listener_t *listener, ac_handler_cb ha
 AC_API AC_MUST_USE ac_task_t *ac_serve_until_signal(ac_listener_t *listener, ac_handler_cb handler,
                                                     void *data, int64_t drain_ms,
                                                     const ac_serve_options_t *options);
+
+/**
+ * What the server around `task` gives to its handlers, but with no `stream`; or NULL if there is no
+ * such server. It is for layers, such as TLS, that wait for a client before the handler does.
+ */
+AC_API const ac_client_t *ac_server_of(const ac_task_t *task);
 
 AC_END_DECLS
 

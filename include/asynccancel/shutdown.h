@@ -13,7 +13,9 @@ AC_BEGIN_DECLS
 typedef struct {
   int64_t drain_ms;   /**< From the draining token to the cancel. Zero: at once. */
   int64_t cleanup_ms; /**< From the cancel to the abort. Zero stands for 5,000. */
-  bool on_signals; /**< SIGINT or SIGTERM begins the shutdown, and each further one skips ahead. */
+  /** SIGINT or SIGTERM begins the shutdown, and each further one skips ahead. Two that come within
+   * 50 ms count as one. */
+  bool on_signals;
   void *reserved[4]; /**< Leave zero. */
 } ac_shutdown_options_t;
 

@@ -55,7 +55,7 @@ AC_API int ac_stream_open(ac_loop_t *loop, uv_file descriptor, ac_stream_t **str
 
 /**
  * Makes a stream of a handle that the program has. Its `data` is left alone. The stream may read
- * ahead, and what it has not handed out goes with it.
+ * ahead, and what it has not handed out goes with it, unless you use ac_stream_unwrap().
  *
  * The program may go on calling uv_write(). To keep the order, a put on such a stream is sent at
  * once. If the peer is slow and libuv has to queue a uv_write() while the stream still has earlier
@@ -73,6 +73,22 @@ AC_API int ac_stream_open(ac_loop_t *loop, uv_file descriptor, ac_stream_t **str
  */
 AC_API int ac_stream_wrap(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed,
                           ac_stream_t **stream);
+
+/**
+ * ac_stream_wrap() of a borrowed handle that callbacks go on reading. The stream only writes, and
+ * its reads fail with UV_EBUSY. Windows: UV_ENOTSUP.
+ */
+AC_API int ac_stream_wrap_output(ac_loop_t *loop, uv_stream_t *uv, ac_stream_t **stream);
+
+/**
+ * Gives the handle of a wrapped stream back to callback code. It waits until what was put has been
+ * sent, and then stops the stream, which is borrowed. The handle stays open, and `closed` is never
+ * called. The value is an owned ac_chunk_t with the bytes that had been read ahead.
+ *
+ * It fails with UV_EBUSY while a task or a layer uses the stream, and with UV_EINVAL if that is not
+ * a wrapped one. After a failure or a cancel the stream is as it was. Windows: UV_ENOTSUP.
+ */
+AC_API AC_MUST_USE ac_task_t *ac_stream_unwrap(ac_stream_t *stream);
 
 /**
  * Makes two streams that are connected in memory, for tests and for tasks that speak a protocol to

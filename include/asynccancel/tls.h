@@ -44,6 +44,10 @@ AC_API int ac_tls_server_context(const char *certificate_file, const char *key_f
  * and it closes with the new one. So it closes if the handshake fails or is cancelled. A peer that
  * takes over 30 s gives AC_TIMEOUT.
  *
+ * Inside ac_serve() it first waits as ac_next_request() does, before `stream` becomes a carrier. If
+ * the client closes without a byte, or the server drains, it ends AC_CANCELLED, which is not
+ * reported.
+ *
  * @param stream   Borrowed. The task takes its own reference.
  * @param context  Borrowed in the same way.
  */

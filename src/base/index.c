@@ -3,6 +3,7 @@
  */
 #include "index.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { REGION_BITS = 16, LEAST_SIZE = 64 };
@@ -41,6 +42,7 @@ void ac__drop_index(ac__pool_t *pool) {
 }
 
 void ac__index_slab(ac__pool_t *pool, const ac__slab_t *slab) {
+  assert(pool->index);
   const ac__slab_t **place = find(pool->index, slab, NULL);
   pool->index->used += !*place;
   *place = slab;
@@ -53,8 +55,9 @@ void ac__unindex_slab(ac__pool_t *pool, const ac__slab_t *slab) {
 
 static void build(ac__pool_t *pool) {
   size_t size = LEAST_SIZE;
-  for (const ac__ring_t *link = pool->slabs.next; link != &pool->slabs; link = link->next)
+  for (const ac__ring_t *link = pool->slabs.next; link != &pool->slabs; link = link->next) {
     size += 4;
+  }
   size_t bytes = sizeof(index_t) + size * sizeof(ac__slab_t *);
   pool->index = pool->allocate(bytes, pool->data);
   if (!pool->index) return;

@@ -42,8 +42,9 @@ static AC__INLINE ac_task_t *ac__new_vital_task(ac_loop_t *loop, const ac__kind_
 /* One that is refused is cancelled, but stays lazy: its cleanups must not run ahead of their turn.
  */
 static inline ac_task_t *ac__finish_vital(ac_task_t *task) {
-  if (AC__UNLIKELY(task->flags & AC__REFUSED))
+  if (AC__UNLIKELY(task->flags & AC__REFUSED)) {
     ac__request(ac__loop_of(task), task, AC_REASON_BY_HAND);
+  }
   return task;
 }
 

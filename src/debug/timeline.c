@@ -4,20 +4,22 @@
 
 #include <asynccancel.h>
 #include <inttypes.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
+enum { BUCKET_BITS = 14, BUCKETS = 1 << BUCKET_BITS };
+
+typedef struct open_span {
   ac_span_t span;
   int64_t began_ns;
+  struct open_span *next;
   char texts[]; /* its name and its path */
 } open_span_t;
 
 typedef struct {
   ac_loop_t *loop;
   FILE *file;
-  void *open_spans; /* a tree of tsearch(), from malloc: an observer cannot use the pool */
+  open_span_t **open_spans; /* a hash table, from malloc: an observer cannot use the pool */
   int64_t last_ns;
   unsigned row;
   bool has_gaps, closes_array;
@@ -81,11 +83,14 @@ static void write_event(const timeline_t *self, const open_span_t *open, int64_t
 
 /* ---- Spans ---- */
 
-static int compare(const void *left, const void *right) {
-  const ac_span_t *a = left;
-  const ac_span_t *b = right;
-  if (a->task != b->task) return (uintptr_t)a->task < (uintptr_t)b->task ? -1 : 1;
-  return (int)a->kind - (int)b->kind;
+/* Where the open one is that has the task and the kind of `span`, or would go. */
+static open_span_t **place_of(const timeline_t *self, const ac_span_t *span) {
+  open_span_t **place =
+      &self->open_spans[(uintptr_t)span->task * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS)];
+  while (*place && ((*place)->span.task != span->task || (*place)->span.kind != span->kind)) {
+    place = &(*place)->next;
+  }
+  return place;
 }
 
 /* No two times are equal, or a viewer could not tell which span is inside which. Nor is any 0. */
@@ -94,9 +99,11 @@ static int64_t next_ns(timeline_t *self, int64_t time_us) {
   return self->last_ns = ns > self->last_ns ? ns : self->last_ns + 1;
 }
 
-static void close_span(timeline_t *self, open_span_t *open, int64_t time_us, const char *outcome) {
+static void close_span(timeline_t *self, open_span_t **place, int64_t time_us,
+                       const char *outcome) {
+  open_span_t *open = *place;
   write_event(self, open, next_ns(self, time_us), outcome);
-  tdelete(open, &self->open_spans, compare);
+  *place = open->next;
   free(open);
 }
 
@@ -104,25 +111,23 @@ static void keep_open(timeline_t *self, const open_span_t *begun) {
   size_t size = strlen(begun->span.name) + 1;
   size_t path_size = strlen(begun->span.path) + 1;
   open_span_t *open = malloc(sizeof *open + size + path_size);
-  if (open) {
-    *open = *begun;
-    open->span.name = memcpy(open->texts, begun->span.name, size);
-    open->span.path = memcpy(open->texts + size, begun->span.path, path_size);
-  }
-  if (open && tsearch(open, &self->open_spans, compare)) return;
-  free(open);
-  self->has_gaps = true;
+  self->has_gaps |= !open;
+  if (!open) return;
+  *open = *begun;
+  open->span.name = memcpy(open->texts, begun->span.name, size);
+  open->span.path = memcpy(open->texts + size, begun->span.path, path_size);
+  *place_of(self, &open->span) = open;
 }
 
 static void observe(const ac_span_t *span, void *data) {
   timeline_t *self = data;
   char text[AC_TEXT_SIZE];
-  open_span_t **found = tfind(span, &self->open_spans, compare);
-  if (found) {
-    close_span(self, *found, span->time_us, ac_result_text(&span->outcome, text, sizeof text));
+  open_span_t **found = place_of(self, span);
+  if (*found) {
+    close_span(self, found, span->time_us, ac_result_text(&span->outcome, text, sizeof text));
   }
   if (span->has_ended) return;
-  open_span_t begun = {*span, next_ns(self, span->time_us)};
+  open_span_t begun = {*span, next_ns(self, span->time_us), NULL};
   if (span->kind == AC_SPAN_CANCEL) {
     write_event(self, &begun, 0, NULL);
   } else {
@@ -136,9 +141,10 @@ static int stop(timeline_t *self) {
   if (!self->file) return 0;
   ac_observe(self->loop, NULL, NULL);
   int64_t now_us = (ac_now_ms(self->loop) + 1) * 1000;
-  while (self->open_spans) {
-    close_span(self, *(open_span_t **)self->open_spans, now_us, "unfinished");
+  for (open_span_t **place = self->open_spans; place < self->open_spans + BUCKETS; place++) {
+    while (*place) close_span(self, place, now_us, "unfinished");
   }
+  free(self->open_spans);
   if (self->closes_array) fputs("]\n", self->file);
   bool is_whole = fflush(self->file) == 0 && !ferror(self->file) && !self->has_gaps;
   self->file = NULL;
@@ -158,8 +164,14 @@ static int record(timeline_t chosen, const char *name) {
   timeline_t *self = ac_loop_local(chosen.loop, &key, sizeof *self);
   if (!chosen.file) return self ? stop(self) : 0;
   if (!self) return UV_ENOMEM;
-  int error = self->file ? UV_EBUSY : ac_observe(chosen.loop, observe, self);
-  if (error) return error;
+  chosen.open_spans = calloc(BUCKETS, sizeof(open_span_t *));
+  int error = !chosen.open_spans ? UV_ENOMEM
+              : self->file       ? UV_EBUSY
+                                 : ac_observe(chosen.loop, observe, self);
+  if (error) {
+    free(chosen.open_spans);
+    return error;
+  }
   *self = chosen;
   ac_resource_opened(self->loop, &self->resource, stop_with_loop, self);
   fprintf(self->file,

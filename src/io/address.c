@@ -57,8 +57,9 @@ int ac__check_pipe_path(const char *path) {
 static int ask_system(const ac__io_t *io, bool of_peer, struct sockaddr_storage *address) {
   if (ac__io_is_closed(io)) return UV_EBADF;
   const ac__system_t *system = ac__system(io->object.loop);
-  if (system)
+  if (system) {
     return of_peer ? UV_ENOTCONN : system->local_address(ac__io_base((ac__io_t *)io), address);
+  }
   const void *uv = io->handle ? io->handle->uv : NULL;
   uv_handle_type type = uv ? io->handle->uv->type : UV_UNKNOWN_HANDLE;
   struct sockaddr *any = memset(address, 0, sizeof *address);

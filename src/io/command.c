@@ -1,7 +1,7 @@
 /* ac_run_process: feeding a process, and collecting what it prints, all at once. */
 #include <string.h>
 
-#include "handle/object.h"
+#include "process.h"
 
 enum { DEFAULT_LIMIT = 16 << 20, STDIN = 0, STDOUT = 1, STDERR = 2 };
 
@@ -21,6 +21,7 @@ struct command {
   ac_process_t *process;
   ac_output_t *output;
   collector_t collectors[2];
+  int error;             /* in collecting */
   const char *strings[]; /* the two lists, and then the bytes of every string */
 };
 
@@ -52,16 +53,37 @@ static bool append(ac_loop_t *loop, collector_t *self, const char *bytes, size_t
   return true;
 }
 
+/* No bytes are the end. An error stops the command, which fails with it. */
+static void take(ac_loop_t *loop, collector_t *self, const char *bytes, size_t size) {
+  size_t fits = ac__smaller(self->command->run.limit - self->text->size, size);
+  int error = !append(loop, self, bytes, fits) ? UV_ENOMEM : fits < size ? UV_EMSGSIZE : 0;
+  if (error) {
+    self->command->error = error;
+    ac_io_stop(self->command->process);
+  }
+  self->has_ended = error || !size;
+}
+
 static ac_task_t *collect_next(ac_loop_t *loop, ac_result_t *last, void *data) {
   collector_t *self = data;
   const ac_chunk_t *chunk = last->ptr;
-  if (chunk) {
-    size_t size = ac__smaller(self->command->run.limit - self->text->size, chunk->size);
-    if (!append(loop, self, chunk->data, size)) return ac__failed(loop, UV_ENOMEM);
-    if (size < chunk->size) return ac_shield(ac__failed(loop, UV_EMSGSIZE));
-    self->has_ended = !size;
-  }
+  if (chunk) take(loop, self, chunk->data, chunk->size);
   return self->has_ended || !self->pipe ? NULL : ac_read_chunk(self->pipe);
+}
+
+/* A pipe holds no more than this, and a descendant may go on filling it. */
+static ac_task_t *collect_rest(ac_loop_t *loop, ac_result_t *outcome, void *data) {
+  enum { LARGEST_PIPE = 1 << 20, PART = 16 * 1024 };
+  collector_t *self = data;
+  char bytes[PART];
+  ssize_t got = 0;
+  *outcome = ac_ok(0);
+  for (ssize_t left = LARGEST_PIPE; left > 0 && self->pipe && !self->has_ended; left -= got) {
+    got = ac_try_read(self->pipe, bytes, sizeof bytes);
+    if (got < 0) break;
+    take(loop, self, bytes, (size_t)got);
+  }
+  return NULL;
 }
 
 static ac_task_t *yield_once(ac_loop_t *loop, ac_result_t *exit, void *data) {
@@ -72,9 +94,12 @@ static ac_task_t *yield_once(ac_loop_t *loop, ac_result_t *exit, void *data) {
 /* What it prints while it is being stopped counts too. A descendant may keep the pipe open. */
 static ac_task_t *collect_until_exit(ac_loop_t *loop, ac_result_t *cancelled, void *data) {
   (void)cancelled;
+  if (((collector_t *)data)->has_ended) return NULL;
   ac_task_t *stop = ac_process_wait(((collector_t *)data)->command->process);
   ac_cancel(stop); /* the gather's own wait may have failed, and stopped nothing */
-  return AC_RACE(loop, ac_repeat(loop, collect_next, data), ac_finally(stop, yield_once, NULL));
+  ac_task_t *both =
+      AC_RACE(loop, ac_repeat(loop, collect_next, data), ac_finally(stop, yield_once, NULL));
+  return ac_finally(both, collect_rest, data);
 }
 
 static ac_task_t *collect(ac_loop_t *loop, collector_t *self) {
@@ -109,10 +134,10 @@ static ac_result_t with_output(command_t *self, ac_result_t result) {
   return result;
 }
 
-static ac_task_t *give_status(ac_loop_t *loop, ac_result_t *all, void *data) {
+static ac_task_t *give_status(ac_loop_t *loop, ac_result_t *exit, void *data) {
   command_t *self = data;
-  self->output->status = ((ac_outcomes_t *)all->ptr)->at[0].num;
-  return ac_ready(loop, with_output(self, ac_ok(0)));
+  self->output->status = exit->num;
+  return ac_ready(loop, with_output(self, ac__ok_unless(self->error)));
 }
 
 static ac_task_t *give_failure(ac_loop_t *loop, ac_result_t *failure, void *self) {
@@ -143,14 +168,16 @@ static ac_task_t *begin(ac_loop_t *loop, ac_result_t *start, void *data) {
   (void)start;
   command_t *self = data;
   if (ac_cancel_requested(ac_current(loop))) return ac_ready(loop, ac_cancelled());
-  int error =
-      make_output(loop, self) ? ac_process_spawn(loop, &self->options, &self->process) : UV_ENOMEM;
+  int error = make_output(loop, self)
+                  ? ac__spawn_process(loop, &self->options, self->options.own_group, &self->process)
+                  : UV_ENOMEM;
   if (error) return ac__failed(loop, error);
   self->collectors[0].pipe = ac_process_pipe(self->process, STDOUT);
   self->collectors[1].pipe = ac_process_pipe(self->process, STDERR);
-  ac_task_t *all =
-      AC_GATHER(loop, 0, ac_process_wait(self->process), feed(loop, self),
-                collect(loop, &self->collectors[0]), collect(loop, &self->collectors[1]));
+  /* It ends with the command, and not with the pipes, which a background job may keep open. */
+  ac_task_t *all = AC_GATHER(loop, 0, feed(loop, self), collect(loop, &self->collectors[0]),
+                             collect(loop, &self->collectors[1]));
+  all = AC_RACE(loop, ac_process_wait(self->process), ac_after(all, ac_sleep_ms(loop, AC_FOREVER)));
   all = ac_catch(ac_finally(all, close_process, self), give_failure, self);
   return ac_on_cancel(ac_then(all, give_status, self), give_partial, self);
 }

@@ -33,6 +33,7 @@ static int listen_on_tcp(ac_loop_t *loop, const char *ip, int port, bool is_shar
     return error;
   }
   open_own(made);
+  ac__keep_connections_alive(made);
   if (is_shared) error = ac__share_port(made);
   if (!error) error = uv_tcp_bind(&made->own.tcp, (struct sockaddr *)&address, 0);
   return ac__io_hand_out(made, error ? error : ac__listen(made), listener);

@@ -21,6 +21,11 @@ ac_listener_t *ac__listener_new(ac_loop_t *loop);
 int ac__share_port(ac_listener_t *listener);
 int ac__bind_pipe(ac_listener_t *listener, const char *path);
 
+enum { AC__KEEP_ALIVE_S = 15 };
+
+/* Turns on keep-alive for `own.tcp`, which its connections inherit. */
+void ac__keep_connections_alive(ac_listener_t *listener);
+
 /* If this fails, it has made no handle. */
 int ac__listen(ac_listener_t *listener);
 

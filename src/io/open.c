@@ -22,5 +22,12 @@ int ac_stream_wrap(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, ac_stre
   if (!stream) return UV_EINVAL;
   *stream = NULL;
   int error = ac__check_wrap(loop, uv);
-  return error ? error : ac__stream_around(loop, uv, closed, stream);
+  return error ? error : ac__stream_around(loop, uv, closed, false, stream);
+}
+
+int ac_stream_wrap_output(ac_loop_t *loop, uv_stream_t *uv, ac_stream_t **stream) {
+  if (!stream) return UV_EINVAL;
+  *stream = NULL;
+  int error = ac__check_wrap(loop, uv);
+  return error && error != UV_EBUSY ? error : ac__stream_around(loop, uv, NULL, true, stream);
 }

@@ -108,6 +108,7 @@ static void stop(ac__io_t *io) {
 
 static void destroy(ac__io_t *io) {
   ac__close_group((ac_process_t *)io);
+  ac__close_lifeline(&((ac_process_t *)io)->lifeline);
   for (int i = 0; i < AC__PIPES; i++) {
     ac_stream_t *pipe = ((ac_process_t *)io)->pipes[i];
     if (pipe) pipe->io.is_lent = false;
@@ -120,6 +121,17 @@ const ac__io_type_t ac__process_type = {.stop = stop, .destroy = destroy};
 ac_stream_t *ac_process_pipe(const ac_process_t *process, int descriptor) {
   AC__REQUIRE(process, AC__IO);
   return descriptor >= 0 && descriptor < AC__PIPES ? process->pipes[descriptor] : NULL;
+}
+
+int ac_process_pid(const ac_process_t *process) {
+  AC__REQUIRE(process, AC__IO);
+  return process->own.uv.pid;
+}
+
+int ac_process_kill(ac_process_t *process, int signal) {
+  AC__REQUIRE(process, AC__IO);
+  notice_theft(process);
+  return process->is_running ? uv_process_kill(&process->own.uv, signal) : UV_ESRCH;
 }
 
 /* ---- Waiting ---- */

@@ -4,6 +4,7 @@
 #include "transport.h"
 
 enum { DEFAULT_GRACE_MS = 2000 };
+enum { LIFELINE = 10 }; /* scripts use the descriptors up to 9 for themselves */
 
 /* UV_CREATE_PIPE would be a socket, which a child cannot open as /dev/stdin. */
 static int make_pipe(ac_process_t *process, int number, uv_file *childs_end) {
@@ -56,8 +57,9 @@ static bool is_listed(uv_loop_t *uv, uv_process_t *handle) {
 }
 
 static int spawn(ac_process_t *made, const ac_process_options_t *options,
-                 const uv_file childs_ends[AC__PIPES]) {
-  uv_stdio_container_t stdio[AC__PIPES];
+                 const uv_file childs_ends[AC__PIPES], uv_file lifeline) {
+  uv_stdio_container_t stdio[LIFELINE + 1] = {
+      [LIFELINE] = {.flags = UV_INHERIT_FD, .data.fd = lifeline}};
   for (int i = 0; i < AC__PIPES; i++) stdio[i] = container_of(options, childs_ends, i);
   uv_process_options_t how = {.exit_cb = ac__on_process_exit,
                               .file = options->args[0],
@@ -65,12 +67,13 @@ static int spawn(ac_process_t *made, const ac_process_options_t *options,
                               .env = (char **)options->env,
                               .cwd = options->cwd,
                               .flags = options->own_group ? UV_PROCESS_DETACHED : 0,
-                              .stdio_count = AC__PIPES,
+                              .stdio_count = lifeline < 0 ? AC__PIPES : LIFELINE + 1,
                               .stdio = stdio};
   return ac__spawn(ac_loop_uv(made->io.object.loop), &made->own.uv, how);
 }
 
-int ac_process_spawn(ac_loop_t *loop, const ac_process_options_t *options, ac_process_t **process) {
+int ac__spawn_process(ac_loop_t *loop, const ac_process_options_t *options, bool is_tied,
+                      ac_process_t **process) {
   if (process) *process = NULL;
   if (!process || !options || !options->args || !options->args[0]) return UV_EINVAL;
   for (int i = 0; i < AC__PIPES; i++) {
@@ -80,11 +83,14 @@ int ac_process_spawn(ac_loop_t *loop, const ac_process_options_t *options, ac_pr
   ac_process_t *made = ac__io_new(loop, &ac__process_type, sizeof *made);
   if (!made) return UV_ENOMEM;
   uv_file childs_ends[AC__PIPES] = {-1, -1, -1};
-  int error = 0;
+  uv_file lifeline = -1;
+  int error = is_tied ? ac__open_lifeline(&made->lifeline, &lifeline) : 0;
   for (int i = 0; i < AC__PIPES && !error; i++) {
     error = options->pipe[i] ? make_pipe(made, i, &childs_ends[i]) : 0;
   }
-  if (!error) error = spawn(made, options, childs_ends);
+  if (!error) error = spawn(made, options, childs_ends, lifeline);
+  if (lifeline >= 0 && !error) ac__tie_lifeline(lifeline, made->own.uv.pid);
+  if (lifeline >= 0) ac__close_file(lifeline);
   for (int i = 0; i < AC__PIPES; i++) {
     if (childs_ends[i] >= 0) ac__close_file(childs_ends[i]);
   }
@@ -103,4 +109,8 @@ int ac_process_spawn(ac_loop_t *loop, const ac_process_options_t *options, ac_pr
   ac__io_add_handle(&made->io, &made->timer.handle);
   ac__io_open(&made->io);
   return ac__io_hand_out(made, error, process);
+}
+
+int ac_process_spawn(ac_loop_t *loop, const ac_process_options_t *options, ac_process_t **process) {
+  return ac__spawn_process(loop, options, false, process);
 }

@@ -16,7 +16,8 @@ int ac__stream_on(ac_loop_t *loop, uv_file descriptor, uv_handle_type type, bool
                   ac_stream_t **stream);
 
 /* ac_stream_wrap, once its arguments have been checked. */
-int ac__stream_around(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, ac_stream_t **stream);
+int ac__stream_around(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, bool only_writes,
+                      ac_stream_t **stream);
 
 /* Whether a stream's handle goes back to the program, open, when the stream closes. */
 static inline bool ac__is_borrowed(const ac__handle_t *handle) {

@@ -3,6 +3,11 @@
 #include <asynccancel/coroutine.h>
 
 enum { DEFAULT_MAX_CONNECTIONS = 10000, PAUSE_WITHOUT_MEMORY_MS = 50 };
+enum {
+  LONGEST_QUEUE = 4096
+}; /* Linux's: more connections than that have come after the drain began */
+
+static const char context_key = 0;
 
 typedef struct {
   ac_listener_t *listener;
@@ -10,7 +15,35 @@ typedef struct {
   ac_client_t client; /* all but its stream */
   size_t max_connections;
   ac_group_t *connections;
+  ac_channel_t *queued; /* those that were in the kernel's queue at the drain */
 } server_t;
+
+/* ---- A connection ---- */
+
+static void report_failure(ac_loop_t *loop, const ac_stream_t *stream, const ac_result_t *failure) {
+  struct sockaddr_storage peer = {0};
+  char ip[INET6_ADDRSTRLEN];
+  char name[sizeof "client [] :65535" + sizeof ip] = "client";
+  char text[AC_TEXT_SIZE];
+  char message[2 * AC_TEXT_SIZE];
+  if (ac_io_peer_address(stream, &peer) == 0 &&
+      uv_ip_name((struct sockaddr *)&peer, ip, sizeof ip) == 0) {
+    snprintf(name, sizeof name, peer.ss_family == AF_INET6 ? "client [%s]:%d" : "client %s:%d", ip,
+             ntohs(((struct sockaddr_in *)&peer)->sin_port));
+  }
+  snprintf(message, sizeof message, "nobody handled: %s",
+           ac_result_text(failure, text, sizeof text));
+  ac_loop_report(loop, &(ac_report_t){AC_REPORT_ERROR, failure->error, name, message});
+}
+
+static ac_task_t *dismiss(ac_loop_t *loop, ac_result_t *outcome, void *stream) {
+  if (outcome->status == AC_ERROR || outcome->status == AC_TIMEOUT) {
+    report_failure(loop, stream, outcome);
+    *outcome = ac_ok(0);
+  }
+  ac_io_unref(stream);
+  return NULL;
+}
 
 static ac_task_t *admit(ac_loop_t *loop, ac_result_t *accepted, void *data) {
   (void)loop;
@@ -18,48 +51,70 @@ static ac_task_t *admit(ac_loop_t *loop, ac_result_t *accepted, void *data) {
   ac_client_t client = server->client;
   client.stream = accepted->ptr;
   ac_task_t *task = server->handler(&client);
-  if (task) ac_group_add(server->connections, ac_defer(task, ac_io_unref, ac_take(accepted)));
+  if (task) ac_group_add(server->connections, ac_finally(task, dismiss, ac_take(accepted)));
   return NULL;
 }
 
-static ac_task_t *accept_one(ac_loop_t *loop, ac_result_t *room, void *server) {
+/* ---- The intake ---- */
+
+static ac_task_t *admit_next(ac_loop_t *loop, ac_result_t *room, void *data) {
   (void)loop, (void)room;
-  return ac_then(ac_accept(((server_t *)server)->listener), admit, server);
+  server_t *server = data;
+  return ac_then(server->queued ? ac_receive(server->queued) : ac_accept(server->listener), admit,
+                 server);
 }
 
-static ac_task_t *unless_draining(const server_t *server, ac_task_t *task) {
-  return server->client.draining ? ac_with_token(task, server->client.draining) : task;
+static ac_task_t *take_one(server_t *server) {
+  ac_task_t *task = ac_then(ac_group_room(server->connections), admit_next, server);
+  return server->client.draining && !server->queued ? ac_with_token(task, server->client.draining)
+                                                    : task;
 }
 
-static ac_task_t *take_in(ac_co_t *co, void *state) {
-  server_t *server = *(server_t **)state;
+/* Closing the listener would reset the connections in its queue, whose clients have done nothing
+ * wrong, and on a shared port could have gone to another process. So they are served too. */
+AC_COROUTINE(take_in, server_t) {
   AC_BEGIN(co);
   do {
-    AC_TRY(co, unless_draining(server,
-                               ac_then(ac_group_room(server->connections), accept_one, server)));
+    AC_TRY(co, take_one(self));
     ac_result_clear(&co->result); /* a connection that its handler turned away */
     if (co->result.error == UV_ENOMEM) {
       AC_AWAIT(co, ac_sleep_ms(co->loop, PAUSE_WITHOUT_MEMORY_MS)); /* or it would spin */
     } else if (co->result.status == AC_ERROR) {
       AC_RETURN(co, co->result);
     }
-  } while (co->result.status != AC_CANCELLED && !ac_token_is_cancelled(server->client.draining));
+  } while (co->result.status != AC_CANCELLED && !ac_token_is_cancelled(self->client.draining));
+  self->queued = ac_channel_new(co->loop, LONGEST_QUEUE);
+  if (!self->queued) AC_RETURN(co, ac_error(UV_ENOMEM));
+  do {
+    AC_TRY(co, ac_wait_for_ms(ac_accept(self->listener), 0));
+  } while (co->result.status == AC_OK && ac_try_send(self->queued, &co->result) == 0);
+  ac_io_stop(self->listener);
+  while (ac_channel_count(self->queued)) {
+    AC_AWAIT(co, take_one(self));
+    ac_result_clear(&co->result);
+  }
+  AC_RETURN(co, ac_ok(0));
   AC_FINALLY(co);
-  ac_io_stop(server->listener);
+  ac_channel_unref(self->queued);
+  ac_io_stop(self->listener);
   AC_END(co);
 }
 
-static ac_task_t *run(ac_co_t *co, void *state) {
-  server_t *server = state;
+AC_COROUTINE(run, server_t) {
   AC_BEGIN(co);
-  if (!server->handler) AC_RETURN(co, ac_error(UV_EINVAL));
-  server->connections = ac_group_new(co->loop, server->max_connections, AC_KEEP_GOING);
-  ac_task_t *intake = ac_coroutine(co->loop, take_in, &server, sizeof(server_t *));
-  AC_RETURN_FROM(co, ac_group_join(server->connections, ac_named(intake, "intake")));
+  if (!self->handler) AC_RETURN(co, ac_error(UV_EINVAL));
+  self->connections = ac_group_new(co->loop, self->max_connections, AC_KEEP_GOING);
+  ac_task_t *intake = ac_named(AC_TASK_ON(co->loop, take_in, self), "intake");
+  AC_RETURN_FROM(
+      co, ac_with_context(ac_group_join(self->connections, intake), &context_key, &self->client));
   AC_FINALLY(co);
-  ac_io_unref(server->listener);
-  ac_token_unref(server->client.draining);
+  ac_io_unref(self->listener);
+  ac_token_unref(self->client.draining);
   AC_END(co);
+}
+
+const ac_client_t *ac_server_of(const ac_task_t *task) {
+  return ac_context(task, &context_key);
 }
 
 ac_task_t *ac_serve(ac_listener_t *listener, ac_handler_cb handler, void *data,
@@ -71,7 +126,7 @@ ac_task_t *ac_serve(ac_listener_t *listener, ac_handler_cb handler, void *data,
       .handler = handler,
       .client = {.loop = loop, .draining = ac_token_ref(chosen.draining), .data = data},
       .max_connections = chosen.max_connections ? chosen.max_connections : DEFAULT_MAX_CONNECTIONS};
-  return ac_coroutine(loop, run, &server, sizeof server);
+  return AC_TASK_FROM(loop, run, &server);
 }
 
 ac_task_t *ac_serve_until_signal(ac_listener_t *listener, ac_handler_cb handler, void *data,

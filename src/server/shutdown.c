@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { DEFAULT_CLEANUP_MS = 5000, SIGNALS = 2, DUMP_SIZE = 4096 };
+enum { ONE_SIGNAL_MS = 50 }; /* a Ctrl-C can come from the terminal, and again from a wrapper */
 
 typedef struct {
   ac_loop_t *loop;
@@ -14,15 +15,24 @@ typedef struct {
   ac_signal_t *catchers[SIGNALS];
   int64_t drain_ms, cleanup_ms;
   int64_t cancelled_ms; /* when the second stage began, plus 1 */
+  int64_t deaf_until_ms;
   bool aborted;
   int error; /* in setting up */
 } supervisor_t;
 
+static ac_task_t *wait_for_new_signal(ac_loop_t *loop, ac_result_t *last, void *data) {
+  supervisor_t *self = data;
+  if (last->num && ac_now_ms(loop) >= self->deaf_until_ms) {
+    self->deaf_until_ms = ac_now_ms(loop) + ONE_SIGNAL_MS;
+    return NULL;
+  }
+  return AC_RACE(loop, ac_signal_wait(self->catchers[0]), ac_signal_wait(self->catchers[1]));
+}
+
 /* Ends with the number of a signal, or with 0 or a reason once `stage` has ended. */
-static ac_task_t *or_signal(const supervisor_t *self, ac_task_t *stage) {
+static ac_task_t *or_signal(supervisor_t *self, ac_task_t *stage) {
   if (!self->catchers[SIGNALS - 1]) return stage;
-  return AC_RACE(ac_task_loop(stage), stage, ac_signal_wait(self->catchers[0]),
-                 ac_signal_wait(self->catchers[1]));
+  return AC_RACE(self->loop, stage, ac_repeat(self->loop, wait_for_new_signal, self));
 }
 
 static void append_line(const char *line, void *data) {

@@ -208,8 +208,9 @@ int ac_sim_kill(ac_loop_t *loop, const char *host, int signal) {
   target->is_off |= signal == AC_SIM_POWER_OFF;
   for (const ac__ring_t *at = all->next; at != all; at = at->next) {
     ac__process_t *process = AC__CONTAINER(at, ac__process_t, link);
-    if (process->host != target || process->killed_by || process->state == AC__PROCESS_GONE)
+    if (process->host != target || process->killed_by || process->state == AC__PROCESS_GONE) {
       continue;
+    }
     ac__signal_process(process, signal);
     error = 0;
   }

@@ -136,8 +136,9 @@ static stop_t run_until(ac__run_t *run, int64_t limit_ms, int64_t plain_ms) {
     if (bytes_moved != run->bytes_moved) links_at_move = links_now;
     bytes_moved = run->bytes_moved;
     if (links_now - links_at_move > SPIN_LINKS || links_now > BUSY_LINKS) return SPIN;
-    if ((!links || round % ROUNDS_BETWEEN_POLLS == 0) && !finish_real_work(run))
+    if ((!links || round % ROUNDS_BETWEEN_POLLS == 0) && !finish_real_work(run)) {
       return REAL_WORK_HANGS;
+    }
     bool is_idle = !links && !happen_now(run);
     if (is_idle && was_idle && !run->uv->closing_handles && !ac__ring_empty(&run->processes)) {
       int64_t next_ms = next_instant(run);

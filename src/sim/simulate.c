@@ -65,8 +65,9 @@ static bool try_key(simulation_t *self, ac__key_t key, FILE *timeline) {
   uv_walk(&self->uv, count_handle, &handles);
   if (handles > 1) ac__fail_run(run, NULL, "a libuv handle leaked");
   self->is_left_behind |= handles > 1;
-  if (run->orphans > self->plain_orphans)
+  if (run->orphans > self->plain_orphans) {
     ac__fail_run(run, NULL, "a spawned task was left running");
+  }
   if (!*run->failure) return true;
   const char *where = run->has_fault ? run->where
                       : key.seed     ? "with a random network"

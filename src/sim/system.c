@@ -140,8 +140,9 @@ static bool accept_one(void *data, ac__taker_t *taker, ac_result_t *result) {
 }
 
 static void stop_listening(ac__io_t *io) {
-  while (((ac__sim_listener_t *)io)->queued)
+  while (((ac__sim_listener_t *)io)->queued) {
     ac__close_socket(dequeue((ac__sim_listener_t *)io), true);
+  }
   ac__source_stop(io);
 }
 

@@ -261,8 +261,9 @@ ssize_t ac__write_socket(ac__socket_t *socket, const uv_buf_t *buffers, size_t c
   run->bytes_moved += size;
   /* The bytes before a fault always arrive. */
   if (cut_at || (!socket->packets && !path->latency_ms && has_path(socket))) {
-    while (cut_at && socket->packets && socket->packets->kind != OPEN && has_path(socket))
+    while (cut_at && socket->packets && socket->packets->kind != OPEN && has_path(socket)) {
       on_arrival(socket);
+    }
     take_data(to, size);
   } else {
     send_packet(socket, DATA, size);

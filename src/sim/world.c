@@ -158,6 +158,7 @@ int ac__free_port(ac__run_t *run, ac__host_t *host) {
 
 int ac__add_endpoint(ac__io_t *io, ac__endpoint_t endpoint) {
   ac__process_t *process = endpoint.process = ac__process_of(io->object.loop);
+  assert(process);
   ac__run_t *run = process->run;
   if (endpoint.kind != AC__CATCHER) {
     const struct sockaddr *address = (struct sockaddr *)&endpoint.address;

@@ -42,6 +42,7 @@ static inline size_t ac__size(const ac__buffer_t *buffer) {
 }
 
 static inline char *ac__end_of(const ac__buffer_t *buffer) {
+  assert(buffer);
   return buffer->bytes.data + buffer->bytes.size;
 }
 

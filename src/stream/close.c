@@ -159,8 +159,9 @@ void ac__stop_stream(ac__io_t *io) {
     stream->manner = AC__AT_ONCE;
   }
   ac__go_on_closing(stream);
-  if (ac__has_transport(stream) && ac__native(stream)->give_back)
+  if (ac__has_transport(stream) && ac__native(stream)->give_back) {
     ac__native(stream)->give_back(stream->data);
+  }
 }
 
 void ac_reset_on_close(ac_stream_t *stream) {

@@ -83,8 +83,9 @@ static void look(void *data) {
     if (stream->linger && stream->linger->next_look < soonest) soonest = stream->linger->next_look;
     ac_io_unref(stream);
   }
-  if (lingerers->count)
+  if (lingerers->count) {
     look_by(lingerers, soonest > now + SHORTEST_PAUSE_MS ? soonest : now + SHORTEST_PAUSE_MS);
+  }
   ac_io_unref(data);
 }
 

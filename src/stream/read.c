@@ -60,6 +60,7 @@ static void skip(read_t *read, size_t size) {
 
 static bool answer_from_input(read_t *read, ac_result_t *answer) {
   ac_stream_t *stream = read->stream;
+  assert(stream->input);
   size_t have = stream->input->bytes.size;
   size_t frame = 0;
   switch (read->goal) {

@@ -12,8 +12,9 @@ static ssize_t note_outcome(ac_stream_t *stream, ssize_t outcome) {
   if (outcome == UV_EAGAIN) {
     bool wants_retry = stream->told & UV_WRITABLE;
     if (wants_retry) ac__schedule(stream);
-    if (stream->writing != AC__WRITE_FAILED)
+    if (stream->writing != AC__WRITE_FAILED) {
       stream->flow = wants_retry ? AC__CATCHING_UP : AC__BLOCKED;
+    }
   } else if (outcome < 0) {
     ac__fail_writing(stream, (int)outcome);
   } else if (outcome > 0) {
@@ -81,8 +82,9 @@ static void use_up(ac__writer_t *writer, size_t size) {
   for (; writer->count && size >= writer->buffers->len; writer->count--) {
     size -= writer->buffers++->len;
   }
-  if (size)
+  if (size) {
     *writer->buffers = ac__uv_buf(writer->buffers->base + size, writer->buffers->len - size);
+  }
 }
 
 /* Whether it had been cancelled, and so has left the queue now. A write that has begun may finish.
@@ -104,6 +106,7 @@ static ssize_t send_front(ac_stream_t *stream, bool may_hold) {
   ac__writer_t *writer = kind == AC__WRITE || kind == AC__COPY ? ac__writer_at(link) : NULL;
   if (writer && count && is_dismissed(writer)) writer = NULL;
   if (writer) count = gather_writer(writer, buffers, count);
+  assert(count);
   unsigned flags = flags_of(stream, may_hold || kind == AC__WRITE, buffers[count - 1].len);
   stream->told = 0;
   ssize_t sent = stream->transport->write(stream->data, buffers, count, flags);

@@ -16,8 +16,9 @@ static void start(ac_task_t *promise, void *data) {
   ac__writer_t *writer = data;
   ac_stream_t *stream = writer->stream;
   int error = ac__refusal(stream);
-  if (!error && writer->segment.kind == AC__WRITE && stream->writing == AC__PARTLY_WRITTEN)
+  if (!error && writer->segment.kind == AC__WRITE && stream->writing == AC__PARTLY_WRITTEN) {
     error = UV_EPIPE;
+  }
   if (error) {
     ac_settle(promise, ac_error(error));
     return;

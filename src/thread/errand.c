@@ -1,13 +1,13 @@
 /* The threads of errands. An errand can outlive its loop, so their bounds and queues are the
- * process's, under one lock. A thread ends when it finds nothing queued. */
+ * process's, under one lock. A thread ends when it has found nothing queued for a moment. */
 #include "errand.h"
 
 #include <asynccancel/task.h>
 
 #include "base/compiler.h"
-#include "base/lock.h"
+#include "base/fatal.h"
 
-enum { MAX_THREADS = 64 }; /* in each lane */
+enum { MAX_THREADS = 64 /* in each lane */, IDLE_MS = 50 };
 
 static ac__errand_t *errand_at(const ac__ring_t *link) {
   return AC__CONTAINER(link, ac__errand_t, link);
@@ -18,6 +18,7 @@ void ac__init_errand(ac__errand_t *errand, ac__lane_t *lane) {
   atomic_init(&errand->refs, 1);
   errand->lane = lane;
   errand->has_thread = false;
+  errand->code[0] = errand->code[1] = NULL;
   ac__ring_init(&errand->followers);
 }
 
@@ -53,6 +54,21 @@ static ac__errand_t *find_equal(const ac__ring_t *ring, const ac__errand_t *erra
   return NULL;
 }
 
+/* NULL if none comes. Starting a thread costs several times what waking one does. */
+static ac__errand_t *take_next(ac__lane_t *lane) {
+  for (bool was_woken = true; was_woken && ac__ring_empty(&lane->queued);) {
+    lane->idle_threads++;
+    was_woken = ac__wait_in_lock(AC__ERRANDS, &lane->has_work, IDLE_MS);
+    was_woken |= lane->wakeups != 0;
+    *(lane->wakeups ? &lane->wakeups : &lane->idle_threads) -= 1;
+  }
+  if (ac__ring_empty(&lane->queued)) return NULL;
+  ac__errand_t *next = errand_at(lane->queued.next);
+  ac__ring_remove(&next->link);
+  give_thread(next);
+  return next;
+}
+
 static void run_errands(void *first) {
   for (ac__errand_t *errand = first, *next = NULL; errand; errand = next) {
     ac__lane_t *lane = errand->lane;
@@ -65,21 +81,51 @@ static void run_errands(void *first) {
       atomic_fetch_sub(&errand->refs, 1);
       tell_followers(errand);
     }
-    next = ac__ring_empty(&lane->queued) ? NULL : errand_at(lane->queued.next);
-    if (next) {
-      ac__ring_remove(&next->link);
-      give_thread(next);
-    } else {
-      lane->threads--;
+    if (!is_followed) {
+      ac__unlock(AC__ERRANDS);
+      unref(errand);
+      ac__lock(AC__ERRANDS);
     }
+    next = take_next(lane);
+    lane->threads -= !next;
     ac__unlock(AC__ERRANDS);
-    if (!is_followed) unref(errand);
   }
+}
+
+/* A forked child has none of the threads, and what they were to do is its parent's. */
+static void forget_threads(ac__fork_hook_t *hook) {
+  ac__lane_t *lane = AC__CONTAINER(hook, ac__lane_t, fork_hook);
+  ac__ring_t *rings[] = {&lane->running, &lane->queued};
+  for (int i = 0; i < 2; i++) {
+    for (ac__ring_t *link = NULL; (link = rings[i]->next) != rings[i]; ac__ring_init(link)) {
+      ac__ring_remove(link);
+    }
+  }
+  lane->threads = lane->idle_threads = lane->wakeups = 0;
+  uv_cond_init(&lane->has_work);
+}
+
+static void open_lane(ac__lane_t *lane) {
+  ac__ring_init(&lane->running);
+  ac__ring_init(&lane->queued);
+  if (uv_cond_init(&lane->has_work) != 0) ac__fatal("cannot make ", "a condition variable");
+  ac__add_fork_hook(&lane->fork_hook, forget_threads);
+}
+
+static void pin_library(void) {
+  ac__pin_module(pin_library);
 }
 
 /* Returns 0 or a libuv code. */
 static int begin(ac__errand_t *errand) {
   ac__lane_t *lane = errand->lane;
+  if (lane->idle_threads) {
+    lane->idle_threads--;
+    lane->wakeups++;
+    ac__ring_append(&lane->queued, &errand->link);
+    uv_cond_signal(&lane->has_work);
+    return 0;
+  }
   uv_thread_t thread;
   int error =
       lane->threads < MAX_THREADS ? uv_thread_create(&thread, run_errands, errand) : UV_EAGAIN;
@@ -122,11 +168,10 @@ void ac__follow_errand(ac_task_t *promise, void *data) {
     return;
   }
   ac__expect_letter(follower->mailbox, +1);
+  static uv_once_t once = UV_ONCE_INIT;
+  uv_once(&once, pin_library);
   ac__lock(AC__ERRANDS);
-  if (!lane->running.next) {
-    ac__ring_init(&lane->running);
-    ac__ring_init(&lane->queued);
-  }
+  if (!lane->running.next) open_lane(lane);
   ac__errand_t *equal = find_equal(&lane->running, own);
   if (!equal) equal = find_equal(&lane->queued, own);
   if (equal) {
@@ -151,7 +196,9 @@ void ac__leave_errand(ac_task_t *promise, void *data) {
     atomic_store(&errand->job.cancelled, true);
     if (!errand->has_thread) ac__ring_remove(&errand->link);
   }
+  bool is_left_running = was_following && errand->has_thread;
   ac__unlock(AC__ERRANDS);
+  for (int i = 0; is_left_running && i < 2; i++) ac__pin_module(errand->code[i]);
   if (was_following) {
     settle(follower, ac_cancelled());
   } else {

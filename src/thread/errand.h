@@ -6,8 +6,9 @@
 #include <asynccancel/promise.h>
 #include <stdatomic.h>
 
-#include "base/ring.h"
+#include "base/lock.h"
 #include "mailbox.h"
+#include "pin.h"
 
 /* What a job can see of itself. */
 struct ac_work {
@@ -27,7 +28,9 @@ typedef struct {
   bool (*equals)(const ac__errand_t *errand, const ac__errand_t *other);
 
   ac__ring_t running, queued; /* all zero at first */
-  size_t threads;
+  size_t threads, idle_threads, wakeups;
+  uv_cond_t has_work;
+  ac__fork_hook_t fork_hook;
 } ac__lane_t;
 
 struct ac__errand {
@@ -35,6 +38,7 @@ struct ac__errand {
   ac__lane_t *lane;
   ac__ring_t link, followers;
   atomic_size_t refs;
+  ac__code_t code[2]; /* of the program, that its thread may run */
   bool has_thread;
 };
 

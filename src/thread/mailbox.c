@@ -175,7 +175,9 @@ static void close_mailbox(void *data) {
 static int open_handle(ac__mailbox_t *mailbox) {
   int error = uv_async_init(mailbox->loop->uv, &mailbox->own.uv, on_letters);
   if (error) return error;
+  ac__unlist_handle(&mailbox->own.handle);
   ac__init_handle(&mailbox->own.handle, mailbox);
+  ac__list_handle(&mailbox->own.handle);
   ac__keep_mailbox_alive(mailbox, 0);
   return 0;
 }

@@ -18,6 +18,7 @@ struct ac_remote {
   atomic_uint state;
   atomic_int owners; /* the program and the loop */
   uv_async_t async;
+  ac__handle_t listing; /* for ac_owns_handle */
   ac_token_t *token;
   ac_reason_t reason;
   ac_hook_t on_token;
@@ -25,7 +26,9 @@ struct ac_remote {
 };
 
 static void disown(ac_remote_t *remote) {
-  if (atomic_fetch_sub(&remote->owners, 1) == 1) free(remote);
+  if (atomic_fetch_sub(&remote->owners, 1) != 1) return;
+  ac__unlist_handle(&remote->listing);
+  free(remote);
 }
 
 static void wake_loop(ac_remote_t *remote) {
@@ -69,6 +72,8 @@ int ac_remote_new(ac_token_t *token, ac_reason_t reason, ac_remote_t **remote) {
     free(made);
     return error;
   }
+  made->listing.uv = (uv_handle_t *)&made->async;
+  ac__list_handle(&made->listing);
   atomic_init(&made->state, 0);
   atomic_init(&made->owners, 2);
   made->token = ac_token_ref(token);

@@ -92,6 +92,8 @@ ac_task_t *ac_blocking(ac_loop_t *loop, ac_job_cb job, void *data, ac_cleanup_cb
   ac__init_errand(&self->errand, &lane);
   self->call = (call_t){.function = job, .data = data};
   self->release = release;
+  self->errand.code[0] = (ac__code_t)job;
+  self->errand.code[1] = (ac__code_t)release;
   follower->errand = &self->errand;
   return ac_promise_of(follower);
 }

@@ -17,6 +17,7 @@ typedef struct {
   SSL *ssl;                      /* until the stream has it */
   int error;                     /* in setting up */
   int port;
+  int64_t deadline_ms; /* of a server */
   bool is_server, verifies, is_address;
   char host[LONGEST_HOST + 1]; /* as the program gave it */
   char name[LONGEST_HOST + 1]; /* as a certificate has it */
@@ -106,7 +107,7 @@ static ac_task_t *shake_hands(handshake_t *self) {
   if (error) return ac_ready(loop, ac_error(error));
   self->ssl = NULL;
   ac_task_t *handshake = ac_named(ac_flush(self->stream), "TLS handshake");
-  return self->is_server ? ac_wait_for_ms(handshake, ACCEPT_MS) : handshake;
+  return self->is_server ? ac_wait_until(handshake, self->deadline_ms) : handshake;
 }
 
 static ac_task_t *run(ac_co_t *co, void *state) {
@@ -116,6 +117,13 @@ static ac_task_t *run(ac_co_t *co, void *state) {
   if (!self->carrier) {
     AC_AWAIT(co, ac_tcp_connect(co->loop, self->host, self->port));
     self->carrier = ac_take(&co->result);
+  }
+  self->deadline_ms = ac_now_ms(co->loop) + ACCEPT_MS;
+  const ac_client_t *server = self->is_server ? ac_server_of(ac_current(co->loop)) : NULL;
+  if (server) {
+    AC_AWAIT(co,
+             ac_wait_until(ac_next_request(self->carrier, server->draining), self->deadline_ms));
+    if (!co->result.num) AC_RETURN(co, ac_cancelled());
   }
   AC_AWAIT(co, shake_hands(self));
   self->error = check_unverified(self);

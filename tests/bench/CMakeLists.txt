@@ -6,7 +6,7 @@ target_link_libraries(simulated PRIVATE asynccancel::asynccancel)
 
 include(CheckLanguage)
 check_language(CXX)
-if(CMAKE_CXX_COMPILER)
+if(CMAKE_CXX_COMPILER AND ASYNCCANCEL_BUILD_BENCHMARK) # a test build has flags only for C
   enable_language(CXX)
   target_sources(bench PRIVATE cpp.cpp)
   target_compile_features(bench PRIVATE cxx_std_20)

@@ -73,8 +73,9 @@ static void run_really(workload_t *workload) {
 /* Runs after the first have a seed, which splits reads and writes, so they do more work. */
 static void simulate(workload_t *workload) {
   if (!ac_simulate(script, workload, &(ac_sim_options_t){.seeds = (unsigned)workload->runs - 1})
-           .passed)
+           .passed) {
     abort();
+  }
 }
 
 static double least_ns(double so_far, void (*way)(workload_t *), workload_t *workload) {

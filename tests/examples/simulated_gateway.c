@@ -31,8 +31,9 @@ typedef struct {
 } upstream_t;
 
 static const char *reply_to(const char *head) {
-  if (strstr(head, "/chunked"))
+  if (strstr(head, "/chunked")) {
     return "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n";
+  }
   if (strstr(head, "HEAD")) return "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n";
   if (strstr(head, "/close")) return "HTTP/1.1 200 OK\r\n\r\nbye";
   return "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";

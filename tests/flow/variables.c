@@ -124,8 +124,9 @@ AC_COROUTINE(fill_in, state_t) {
 
 AC_COROUTINE(lends_its_state, state_t) {
   AC_BEGIN(co);
-  for (; self->round < 2; self->round++)
+  for (; self->round < 2; self->round++) {
     AC_AWAIT(co, ac_wait_for(AC_TASK_ON(loop, fill_in, self), 9));
+  }
   cr_assert_str_eq(self->word, "filled");
   AC_AWAIT(co, ac_sleep_ms(co->loop, 1));
   AC_END(co);

@@ -208,7 +208,9 @@ Test(recipes, a_rate_limit_lets_one_through_for_each_tick_and_a_cancel_wastes_no
   for (int i = 0; i < 4; i++) callers[i] = ac_then(wait_for_turn(loop, &limiter), note_step, "go");
   callers[1] = ac_wait_for_ms(callers[1], 15);
   assert_ends(ac_gather(loop, callers, 4, AC_RETURN_EXCEPTIONS), AC_OK, 30);
-  assert_trace("go@10 go@20 go@30");
+  number_of(ac_sleep_ms(loop, 29));
+  for (int i = 0; i < 2; i++) number_of(ac_then(wait_for_turn(loop, &limiter), note_step, "go"));
+  assert_trace("go@10 go@20 go@30 go@59 go@69");
   ac_semaphore_unref(limiter.line);
 }
 

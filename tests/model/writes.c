@@ -7,10 +7,10 @@ typedef enum { TRY_PUT, PUT, WRITE, WRITEV, COPY, COPY_FILE, RELAY, FLUSH, END }
 
 typedef struct {
   kind_t kind;
+  int last;        /* of a copy's source */
   ac_task_t *task; /* until it has ended */
   ac_result_t outcome;
   size_t size, sent, input_before;
-  int last; /* of a copy's source */
   FILE *file;
   unsigned began, last_seen_running;
   char bytes[LARGEST];

@@ -11,7 +11,7 @@ if(GIT_URL)
     message(FATAL_ERROR "More than the library came with it")
   endif()
 else()
-  find_package(asynccancel 0.2 REQUIRED)
+  find_package(asynccancel 0.3 REQUIRED)
 endif()
 
 set(CMAKE_C_STANDARD 11)

@@ -69,16 +69,18 @@ static STEP(note_reason) {
   return forever();
 }
 
-Test(shutdown, each_signal_skips_to_the_next_stage) {
+Test(shutdown, each_signal_skips_to_the_next_stage_but_one_that_comes_twice_is_one) {
   ac_token_t *draining = ac_token_new(loop, NULL);
   ac_task_t *server = AC_GATHER(loop, 0, noted(ac_token_wait(draining), "draining"),
                                 ac_finally(forever(), note_reason, NULL));
   ac_shutdown_options_t options = {.drain_ms = 1000, .cleanup_ms = AC_FOREVER, .on_signals = true};
   at_ms(10, send_signal, NUMBER(SIGTERM));
-  at_ms(20, send_signal, NUMBER(SIGINT));
-  at_ms(30, send_signal, NUMBER(SIGINT));
-  assert_ends(ac_with_shutdown(server, draining, &options), AC_CANCELLED, 30);
-  assert_trace("draining@10 signal@20");
+  at_ms(59, send_signal, NUMBER(SIGTERM));
+  at_ms(60, send_signal, NUMBER(SIGINT));
+  at_ms(61, send_signal, NUMBER(SIGINT));
+  at_ms(110, send_signal, NUMBER(SIGINT));
+  assert_ends(ac_with_shutdown(server, draining, &options), AC_CANCELLED, 110);
+  assert_trace("draining@10 signal@60");
   expect_report(AC_REPORT_STUCK, "cleaning up");
   ac_token_unref(draining);
 }

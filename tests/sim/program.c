@@ -197,11 +197,11 @@ AC_COROUTINE(owner, owner_t) {
 
 /* ---- Portals, to a second loop on the same thread ---- */
 
-static ac_task_t *step_abroad(ac_loop_t *far, ac_result_t *none, void *scope) {
+static ac_task_t *step_abroad(ac_loop_t *other, ac_result_t *none, void *scope) {
   (void)none;
   enter_cleanup(scope);
-  ac_task_t *wait = draw(2) ? ac_yield(far) : ac_ready(far, ac_ok(0));
-  return ac_after(wait, ac_ready(far, draw(2) ? new_value() : ac_ok(0)));
+  ac_task_t *wait = draw(2) ? ac_yield(other) : ac_ready(other, ac_ok(0));
+  return ac_after(wait, ac_ready(other, draw(2) ? new_value() : ac_ok(0)));
 }
 
 /* ---- Leaves ---- */

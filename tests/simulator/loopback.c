@@ -86,8 +86,9 @@ static void ignore(const ac_report_t *report, void *data) {
 static void compare(ac_loop_t *real, game_t *games, size_t count) {
   static const char *const names[] = {"write", "read", "end", "close", "reset"};
   ac_task_t *tasks[AT_ONCE];
-  for (size_t i = 0; i < count; i++)
+  for (size_t i = 0; i < count; i++) {
     tasks[i] = AC_TASK(real, play, .game = &games[i], .outcomes = games[i].outcomes[0]);
+  }
   ac_result_t all = ac_run(ac_gather(real, tasks, count, 0));
   cr_assert_eq(all.status, AC_OK);
   ac_result_clear(&all);

@@ -51,8 +51,9 @@ AC_COROUTINE(answer, session_t) {
   }
   if (!co->result.error) AC_AWAIT(co, ac_put(self->stream, self->line, 6));
   AC_FINALLY(co);
-  if (co->status == AC_CANCELLED && bug == SWALLOWS_CANCEL)
+  if (co->status == AC_CANCELLED && bug == SWALLOWS_CANCEL) {
     AC_TRY(co, ac_sleep_ms(co->loop, AC_FOREVER));
+  }
   if (self->stream) ac_free(self->line);
   AC_END(co);
 }
@@ -113,7 +114,7 @@ Test(planted, a_leak_at_a_cut) {
 
 Test(planted, a_missing_deadline) {
   assert_found(NO_DEADLINE,
-               "web waits for ever on the stalled peer, in defer > defer > coroutine > read");
+               "web waits for ever on the stalled peer, in finally > defer > coroutine > read");
 }
 
 Test(planted, a_task_that_is_left_running) {

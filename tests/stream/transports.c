@@ -111,12 +111,11 @@ Test(transports, a_write_behind_half_a_message_fails_at_once_although_a_put_is_s
   wire_t wire = {0};
   layer_t layer = {0};
   ac_stream_t *stream = layer_on(stream_on_wire(&wire), &layer);
-  cr_assert_eq(ac_try_put(stream, "head", 4), 0);
-  settle_down();
   static const uv_buf_t part = {.base = large, .len = 8192};
   uv_buf_t parts[64];
   for (size_t i = 0; i < 64; i++) parts[i] = part;
-  assert_ends(ac_wait_for_ms(ac_writev(stream, parts, 64), 5), AC_TIMEOUT, 5);
+  assert_ends(ac_wait_for_ms(ac_after(ac_put(stream, "head", 4), ac_writev(stream, parts, 64)), 5),
+              AC_TIMEOUT, 5);
   cr_assert_eq(error_of(ac_wait_for_ms(ac_write(stream, "x", 1), 5)), UV_EPIPE);
   ac_reset_on_close(stream);
   ac_io_unref(stream);

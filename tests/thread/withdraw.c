@@ -23,8 +23,9 @@ Test(far_loop, calls_that_have_not_been_taken_up_are_withdrawn_and_the_others_st
   ac_task_t *calls[4];
   cr_assert_eq(uv_loop_init(&far_uv), 0);
   open_far_loop(&far_uv);
-  for (int i = 0; i < 4; i++)
+  for (int i = 0; i < 4; i++) {
     calls[i] = ac_spawn(ac_run_on(loop, portal, note_step, (void *)words[i]));
+  }
   settle_down();
   for (int i = 3; i >= 0; i--) {
     if (i == 2) continue;

@@ -162,8 +162,9 @@ Test(tls, a_silent_peer_loses_its_place_and_a_failure_is_reported_in_words) {
   ac_task_t *server =
       ac_serve(listener, accept_securely, NULL, &(ac_serve_options_t){.max_connections = 1});
   assert_ends(ac_wait_for(server, 31), AC_TIMEOUT, 31000);
+  cr_assert(was_reported("client 127.0.0.1:"));
   expect_report(AC_REPORT_ERROR, "timed out");
-  expect_report(AC_REPORT_ERROR, "TLS handshake: flush: nobody handled: TLS: http request");
+  expect_report(AC_REPORT_ERROR, ": nobody handled: TLS: http request");
   for (int i = 0; i < 2; i++) close(peers[i]);
 }
 
@@ -332,8 +333,9 @@ Test(tls, a_session_of_one_context_does_not_skip_the_certificate_that_another_de
   SSL_CTX *client = context_of((identity_t){0});
   make_certificate();
   ac_tls_trust_anyone(client);
-  for (int i = 0; i < 2; i++)
+  for (int i = 0; i < 2; i++) {
     cr_assert_eq(ac_tls_server_context("certificate", "key", &servers[i]), 0);
+  }
   shake_hands("localhost", client, servers[0]);
   SSL_CTX_set_client_hello_cb(servers[0], choose_context, servers[1]);
   resume("localhost", client, servers[0]);

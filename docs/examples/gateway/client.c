@@ -27,8 +27,9 @@ AC_COROUTINE(read_and_answer, request_t) {
 
 static ac_task_t *apologise(ac_loop_t *loop, ac_result_t *failure, void *data) {
   request_t *self = data;
-  if (self->status || failure->error == UV_ECONNABORTED)
+  if (self->status || failure->error == UV_ECONNABORTED) {
     return NULL; /* too late, or nobody there */
+  }
   bool is_read = self->message.stage == WHOLE;
   unsigned status = failure->error == UV_ENOMEM ? 503 : is_read ? 500 : 400;
   if (failure->status == AC_TIMEOUT) status = is_read ? 504 : 408;
@@ -80,9 +81,10 @@ static ac_task_t *serve_request(const ac_client_t *client) {
 AC_COROUTINE(converse, ac_client_t) {
   AC_BEGIN(co);
   ((core_t *)self->data)->connections++;
-  if (settings.tls)
+  if (settings.tls) {
     AC_LET(co, self->stream,
            ac_wait_for_ms(ac_tls_accept(self->stream, settings.tls), settings.header_ms));
+  }
   do {
     AC_TRY(co, ac_wait_for_ms(ac_next_request(self->stream, self->draining), settings.idle_ms));
     if (co->result.num) AC_TRY(co, serve_request(self));

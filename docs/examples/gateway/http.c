@@ -58,8 +58,10 @@ static int on_head(llhttp_t *parser) {
   if (parser->method == HTTP_CONNECT) self->refusal = 501;
   bool is_bad = parser->type == HTTP_REQUEST ? self->hosts > 1 || self->hosts < parser->http_minor
                                              : status < 100;
-  if (is_bad || (parser->flags & F_TRANSFER_ENCODING && !(self->is_chunked && parser->http_minor)))
+  if (is_bad ||
+      (parser->flags & F_TRANSFER_ENCODING && !(self->is_chunked && parser->http_minor))) {
     return -1;
+  }
   return on_size(parser)
              ? -1
              : self->answers_head || status / 100 == 1 || status == 204 || status == 304;
@@ -127,8 +129,9 @@ AC_COROUTINE(read_body, message_t) {
   AC_BEGIN(co);
   if (self->to && !self->is_chunked) {
     AC_AWAIT(co, ac_copy(self->from, self->to, self->size));
-    if (self->size != AC_TO_END && (uint64_t)co->result.num < self->size)
+    if (self->size != AC_TO_END && (uint64_t)co->result.num < self->size) {
       AC_RETURN(co, ac_error(UV_EOF));
+    }
     self->stage = WHOLE;
   }
   while (self->stage != WHOLE) {

@@ -132,9 +132,11 @@ static ac_task_t *while_connected(const request_t *request, ac_task_t *work) {
 
 ac_task_t *route(request_t *request) {
   ac_loop_t *loop = request->client.loop;
-  if (asks_for(&request->message, "/metrics"))
+  if (asks_for(&request->message, "/metrics")) {
     return AC_TASK(loop, send_metrics, .request = request);
-  if (settings.file && asks_for(&request->message, "/file"))
+  }
+  if (settings.file && asks_for(&request->message, "/file")) {
     return AC_TASK(loop, send_file, .request = request);
+  }
   return while_connected(request, AC_TASK(loop, forward, .request = request));
 }

@@ -21,8 +21,9 @@ static void end_exchange(void *data) {
   exchange_t *self = data;
   ac_result_t stream = ac_ok_ptr(self->reply.from, ac_io_unref);
   if (!self->is_sent) ac_reset_on_close(self->reply.from);
-  if (self->pool && self->is_sent && self->reply.stage == WHOLE && self->reply.keeps_alive)
+  if (self->pool && self->is_sent && self->reply.stage == WHOLE && self->reply.keeps_alive) {
     ac_try_send(self->pool, &stream);
+  }
   ac_result_clear(&stream);
   free(self->reply.body.data);
   ac_free(self);
@@ -39,8 +40,9 @@ AC_COROUTINE(take_connection, attempt_t) {
          ac_try_read(idle.ptr, &(char){0}, 1) != UV_EAGAIN) {
     ac_result_clear(&idle);
   }
-  if (!idle.drop)
+  if (!idle.drop) {
     AC_AWAIT(co, ac_wait_for_ms(ac_tcp_connect(co->loop, to->host, to->port), settings.idle_ms));
+  }
   exchange_t *exchange = ac_alloc(co->loop, sizeof *exchange);
   if (!exchange) AC_RETURN(co, (ac_result_clear(&idle), ac_error(UV_ENOMEM)));
   exchange->pool = pool;
@@ -87,9 +89,10 @@ AC_COROUTINE(attempt, attempt_t) {
   AC_BEGIN(co);
   do {
     ac_task_t *connection = AC_TASK_FROM(co->loop, take_connection, self);
-    if (!self->is_repeatable)
+    if (!self->is_repeatable) {
       connection = hedged(connection,
                           AC_TASK(co->loop, take_connection, .request = self->request, .nth = 1));
+    }
     AC_LET(co, self->exchange, connection);
     AC_TRY(co, ac_wait_for_idle_ms(AC_TASK_FROM(co->loop, ask, self), settings.idle_ms));
   } while (co->result.status == AC_ERROR && self->is_repeatable && self->exchange->is_reused);
@@ -100,8 +103,9 @@ AC_COROUTINE(attempt, attempt_t) {
 ac_task_t *ask_upstream(request_t *request) {
   ac_loop_t *loop = request->client.loop;
   unsigned method = request->message.parser.method;
-  if (method != HTTP_GET && method != HTTP_HEAD)
+  if (method != HTTP_GET && method != HTTP_HEAD) {
     return ac_catch(AC_TASK(loop, attempt, .request = request), log_failure, NULL);
+  }
   return hedged(AC_TASK(loop, attempt, request, 0, true, NULL),
                 AC_TASK(loop, attempt, request, 1, true, NULL));
 }

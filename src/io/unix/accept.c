@@ -16,7 +16,7 @@
 #include "io/transport.h"
 #include "poller.h"
 
-enum { BACK_OFF_MS = 50 };
+enum { BACK_OFF_MS = 50, PROBES = 9 };
 
 typedef struct {
   ac_listener_t listener;
@@ -95,10 +95,10 @@ static int hold_next(acceptor_t *self) {
   int error = uv_translate_sys_error(errno);
   if (error == UV_EBADF || error == UV_EINVAL || error == UV_ENOTSOCK) return error;
   if (error == UV_EAGAIN) self->has_reported = false;
-  /* These come also when no connection waits. Any other is about one that has gone again. */
-  bool is_shortage =
-      error == UV_EMFILE || error == UV_ENFILE || error == UV_ENOBUFS || error == UV_ENOMEM;
-  if (is_shortage && was_announced) back_off(self, error);
+  /* A shortage or a denial comes also when no connection waits, and leaves one in the queue. */
+  bool has_gone =
+      error == UV_EAGAIN || error == UV_EINTR || error == UV_ECONNABORTED || error == UV_EPROTO;
+  if (!has_gone && was_announced) back_off(self, error);
   return UV_EAGAIN;
 }
 
@@ -119,17 +119,15 @@ static bool take(void *source, ac__taker_t *taker, ac_result_t *result) {
 }
 
 /* While the socket is open, no other file can have its number. */
-static void remove_own_file(const acceptor_t *self) {
+static bool remove_if_same(const char *path, const struct stat *file) {
   struct stat now;
-  if (lstat(self->path, &now) == 0 && now.st_dev == self->file.st_dev &&
-      now.st_ino == self->file.st_ino) {
-    unlink(self->path);
-  }
+  return lstat(path, &now) == 0 && now.st_dev == file->st_dev && now.st_ino == file->st_ino &&
+         unlink(path) == 0;
 }
 
 static void stop(ac__io_t *io) {
   acceptor_t *self = (acceptor_t *)io;
-  if (self->path) remove_own_file(self);
+  if (self->path) remove_if_same(self->path, &self->file);
   free(self->path);
   if (self->held >= 0) close(self->held);
   if (self->poller) {
@@ -160,6 +158,42 @@ int ac__share_port(ac_listener_t *listener) {
              : uv_translate_sys_error(errno);
 }
 
+void ac__keep_connections_alive(ac_listener_t *listener) {
+  int fd = -1;
+  uv_tcp_keepalive(&listener->own.tcp, 1, AC__KEEP_ALIVE_S);
+  uv_fileno(listener->handle.uv, &fd);
+  setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){AC__KEEP_ALIVE_S}, sizeof(int));
+  setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){PROBES}, sizeof(int));
+}
+
+/* Removes the socket file of a server that has crashed. Only on Linux does a refusal prove that:
+ * elsewhere a full backlog looks the same. */
+static bool remove_if_abandoned(const struct sockaddr_un *address) {
+  bool is_removed = false;
+#ifdef __linux__
+  struct stat file;
+  int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  is_removed = probe >= 0 && lstat(address->sun_path, &file) == 0 && S_ISSOCK(file.st_mode) &&
+               connect(probe, (const struct sockaddr *)address, sizeof *address) != 0 &&
+               errno == ECONNREFUSED && remove_if_same(address->sun_path, &file);
+  if (probe >= 0) close(probe);
+#endif
+  (void)address;
+  return is_removed;
+}
+
+static int bind_to(int fd, const struct sockaddr_un *address) {
+  return bind(fd, (const struct sockaddr *)address, sizeof *address) == 0
+             ? 0
+             : uv_translate_sys_error(errno);
+}
+
+static void own_file(acceptor_t *self, const char *path) {
+  if (lstat(path, &self->file) == 0) {
+    self->path = realpath(path, NULL); /* the directory may change */
+  }
+}
+
 /* After uv_pipe_bind, libuv would remove the path at the close, whoever's file it is by then. */
 int ac__bind_pipe(ac_listener_t *listener, const char *path) {
   acceptor_t *self = (acceptor_t *)listener;
@@ -174,13 +208,10 @@ int ac__bind_pipe(ac_listener_t *listener, const char *path) {
   int error = fd >= 0 ? uv_pipe_open(&listener->own.pipe, fd) : uv_translate_sys_error(errno);
   if (error && fd >= 0) close(fd);
   if (error) return error;
-  if (bind(fd, (struct sockaddr *)&address, sizeof address) != 0) {
-    return uv_translate_sys_error(errno);
-  }
-  if (lstat(path, &self->file) == 0) {
-    self->path = realpath(path, NULL); /* the directory may change */
-  }
-  return 0;
+  error = bind_to(fd, &address);
+  if (error == UV_EADDRINUSE && remove_if_abandoned(&address)) error = bind_to(fd, &address);
+  if (!error) own_file(self, path);
+  return error;
 }
 
 int ac__listen(ac_listener_t *listener) {
@@ -203,6 +234,13 @@ int ac__listen(ac_listener_t *listener) {
     return error;
   }
   self->poller = poller;
+  /* For a pipe that the program has bound, libuv has no call that stops it from removing the path.
+   */
+  char *bound = uv->type == UV_NAMED_PIPE ? (char *)((uv_pipe_t *)uv)->pipe_fname : NULL;
+  if (bound && *bound) {
+    own_file(self, bound);
+    *bound = '\0';
+  }
   uv_timer_init(uv->loop, &self->timer.uv);
   ac__io_add_handle(io, &self->poll.handle);
   ac__io_add_handle(io, &self->timer.handle);

@@ -72,8 +72,9 @@ size_t ac__descriptor_undelivered(void *data) {
   if (self->kind != AC__TCP_SOCKET || ac__is_gone(self) || ac__stays_open(self)) return 0;
   size_t size = queued(self, false);
 #ifdef __linux__
-  if (size && ac__stream_of(data)->writing == AC__WRITE_ENDED)
+  if (size && ac__stream_of(data)->writing == AC__WRITE_ENDED) {
     size--; /* the FIN counts as a byte */
+  }
 #endif
   return size && !connection_of(self).is_closed ? size : 0; /* after a reset it stands still */
 }

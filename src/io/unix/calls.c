@@ -70,6 +70,9 @@ ssize_t ac__descriptor_read(void *data, void *buffer, size_t size) {
 static ssize_t send_to_socket(const ac__descriptor_t *self, const uv_buf_t *buffers, size_t count,
                               unsigned flags) {
   int how = MSG_DONTWAIT | MSG_NOSIGNAL;
+#ifdef __APPLE__ /* whose send ignores MSG_DONTWAIT */
+  if (!self->is_private) return call_on_pipe(self, writev, buffers, count);
+#endif
 #ifdef MSG_MORE
   if (flags & AC_WRITE_MORE && self->kind == AC__TCP_SOCKET) how |= MSG_MORE;
 #endif
@@ -85,12 +88,6 @@ void ac__note_write(ac__descriptor_t *self, bool was_short) {
   self->backlog = 0;
   if (was_short || self->output != AC__HAS_ROOM) ac__sample_backlog(self);
   self->wrote_ms = (uint32_t)uv_now(ac_loop_uv(ac__loop_of_stream(ac__stream_of(self))));
-}
-
-bool ac__has_intruder(ac__descriptor_t *self) {
-  uint32_t before = self->queued_by_program;
-  self->queued_by_program = (uint32_t)ac__smaller(ac__queued_by_program(self), UINT32_MAX);
-  return self->output != AC__HAS_ROOM && self->queued_by_program > before;
 }
 
 /* Confirmed bytes have their place in the order, as the rest of a message has. */

@@ -66,34 +66,36 @@ static bool is_zombie(int pid) {
   return end_of_name && strncmp(end_of_name, ") Z", 3) == 0;
 }
 
-/* In a container, the first process may never reap the orphans, and they still count as members. */
-static bool has_only_zombies(ac_process_t *process) {
-  int group = process->own.uv.pid;
+/* The child leads a session, in which a descendant may have made a group of its own, as timeout(1)
+ * does. Signals the members of such groups, and returns whether the session has any that lives. In
+ * a container, the first process may never reap the orphans, so zombies do not count. */
+static bool signal_session(ac_process_t *process, int number, bool has_group) {
+  int leader = process->own.uv.pid;
   int *member = &process->live_member;
-  if (*member && getpgid(*member) == group && !is_zombie(*member)) return false;
-  bool saw_zombie = false;
+  if (!number && *member && getsid(*member) == leader && !is_zombie(*member)) return true;
+  bool saw_any = false;
   DIR *all = opendir("/proc");
   *member = 0;
-  for (const struct dirent *entry = NULL; all && !*member && (entry = readdir(all));) {
+  for (const struct dirent *entry = NULL; all && (number || !*member) && (entry = readdir(all));) {
     int pid = (int)strtol(entry->d_name, NULL, 10);
-    if (!pid || getpgid(pid) != group) continue;
-    if (is_zombie(pid)) {
-      saw_zombie = true;
-    } else {
-      *member = pid;
-    }
+    if (!pid || getsid(pid) != leader) continue;
+    saw_any = true;
+    if (number && getpgid(pid) != leader) kill(pid, number);
+    if (!is_zombie(pid)) *member = pid;
   }
   if (all) closedir(all);
-  return saw_zombie && !*member;
+  return saw_any ? *member != 0 : has_group;
 }
 
 #else
-#define has_only_zombies(process) false
+#define signal_session(process, number, has_group) (has_group)
 #endif
 
+/* Reading /proc takes long, so it waits until the process is being stopped. */
 bool ac__signal_group(ac_process_t *process, int number) {
-  if (uv_kill(-process->own.uv.pid, number) != 0) return false;
-  if (number || !process->is_terminating || !has_only_zombies(process)) return true;
-  uv_kill(-process->own.uv.pid, SIGKILL); /* a zombie may still have threads */
+  bool has_group = uv_kill(-process->own.uv.pid, number) == 0;
+  if (!process->is_terminating) return has_group || ac__lifeline_is_held(&process->lifeline);
+  if (signal_session(process, number, has_group)) return true;
+  if (has_group) uv_kill(-process->own.uv.pid, SIGKILL); /* a zombie may still have threads */
   return false;
 }

@@ -102,7 +102,7 @@ static void abandon(ac__descriptor_t *self) {
 static ac_stream_t *finish(ac__descriptor_t *self) {
   ac_stream_t *stream = ac__stream_of(self);
   stream->io.handle = &self->handle;
-  uv_unref(self->handle.uv);
+  if (!self->only_writes) uv_unref(self->handle.uv);
   return stream;
 }
 
@@ -128,6 +128,10 @@ static void take_stock(ac__descriptor_t *self, bool is_socket) {
   self->kind = self->handle.uv->type == UV_TCP ? AC__TCP_SOCKET
                : is_socket                     ? AC__LOCAL_SOCKET
                                                : AC__PIPE;
+#ifdef F_SETNOSIGPIPE /* macOS sends the signal to the process, so blocking it in a thread is no \
+                         help */
+  fcntl(self->watch.fd, F_SETNOSIGPIPE, 1);
+#endif
   self->input = is_socket ? AC__MAYBE_MORE : AC__DRAINED;
   if (!is_socket && !self->is_private) self->reopened = reopen(self->watch.fd);
   ac__stream_of(self)->owns_socket = is_socket && !ac__stays_open(self);
@@ -197,7 +201,8 @@ uv_handle_type ac__type_of_descriptor(uv_file descriptor) {
   return is_socket(descriptor) ? UV_NAMED_PIPE : UV_FILE;
 }
 
-int ac__stream_around(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, ac_stream_t **stream) {
+int ac__stream_around(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, bool only_writes,
+                      ac_stream_t **stream) {
   int fd = -1;
   if (uv_fileno((uv_handle_t *)uv, &fd) != 0) return UV_EINVAL;
   if (uv->type != UV_TCP && ac__type_of_descriptor(fd) == UV_FILE) return UV_ENOTSUP;
@@ -210,6 +215,8 @@ int ac__stream_around(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, ac_s
     return error;
   }
   take_stock(self, uv->type == UV_TCP || is_socket(fd));
+  self->only_writes = only_writes;
+  self->read_error = only_writes ? UV_EBUSY : 0;
   *stream = finish(self);
   return 0;
 }

@@ -40,6 +40,8 @@ typedef struct {
   ac__output_t output : 3;
   bool is_private : 1;  /* nobody else can have cleared its O_NONBLOCK */
   bool is_detached : 1; /* it lingers on a duplicate, with no handle */
+  bool only_writes : 1; /* the program reads the handle, and decides whether that keeps the loop
+                           alive */
   bool is_polled : 1;   /* by libuv, for reading */
   ac__handle_t handle;
   union {
@@ -68,6 +70,9 @@ static inline size_t ac__queued_by_program(const ac__descriptor_t *self) {
 void ac__descriptor_watch(void *data, int events);
 void ac__on_descriptor_event(ac__watch_t *watch, int events);
 
+/* Whether the program has called uv_write() since the stream took bytes that are yet to be sent. */
+bool ac__has_intruder(ac__descriptor_t *self);
+
 /* Before its descriptor closes, or becomes another file. */
 void ac__stop_watching(ac__descriptor_t *self);
 
@@ -80,9 +85,6 @@ ssize_t ac__descriptor_read(void *data, void *buffer, size_t size);
 ssize_t ac__descriptor_write(void *data, const uv_buf_t *buffers, size_t count, unsigned flags);
 int ac__descriptor_end(void *data);
 void ac__descriptor_push(void *data);
-
-/* Whether the program has called uv_write() since the stream took bytes that are yet to be sent. */
-bool ac__has_intruder(ac__descriptor_t *self);
 
 /* For bytes that have been written. */
 void ac__note_write(ac__descriptor_t *self, bool was_short);

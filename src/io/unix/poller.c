@@ -6,7 +6,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#ifdef __linux__
+#include "base/lock.h"
+
+#if defined(__linux__) && !defined(AC__USE_KQUEUE)
+#define HAS_EPOLL
 #include <sys/epoll.h>
 #else
 #include <sys/event.h>
@@ -18,14 +21,16 @@ struct ac__poller {
   ac__service_t service;
   int fd;
   size_t watched;
-  ac__ring_t guards;
+  ac__ring_t registered, guards;
+  ac__fork_hook_t fork_hook;
+  bool has_forked; /* so its queue is a new and empty one */
   AC__OWN_HANDLE(uv_poll_t) poll;
   AC__OWN_HANDLE(uv_prepare_t) prepare;
 };
 
 static void tell(ac__poller_t *poller, ac__watch_t *watch, int events);
 
-#ifdef __linux__
+#ifdef HAS_EPOLL
 
 static int open_queue(void) {
   return epoll_create1(EPOLL_CLOEXEC);
@@ -86,17 +91,50 @@ static void dispatch(ac__poller_t *poller) {
 
 #endif
 
+/* A child would share its parent's epoll, and inherits no kqueue. libuv polls the number, so a new
+ * queue gets that, before uv_loop_fork can give it to another file. */
+static void replace_queue(ac__fork_hook_t *hook) {
+  ac__poller_t *poller = AC__CONTAINER(hook, ac__poller_t, fork_hook);
+  close(poller->fd);
+  int queue = open_queue();
+  if (queue != poller->fd) {
+    dup2(queue, poller->fd);
+    fcntl(poller->fd, F_SETFD, FD_CLOEXEC);
+    close(queue);
+  }
+  poller->has_forked = true;
+}
+
+static void register_again(ac__poller_t *poller) {
+  poller->has_forked = false;
+  for (ac__ring_t *at = poller->registered.next; at != &poller->registered; at = at->next) {
+    ac__watch_t *watch = (ac__watch_t *)at;
+    uint8_t registered = watch->registered;
+    watch->registered = 0;
+    change(poller->fd, watch, registered);
+    watch->registered = registered;
+  }
+}
+
+void ac__forget_watch(ac__watch_t *watch) {
+  if (watch->registered) ac__ring_remove(&watch->link);
+  watch->registered = 0;
+}
+
 static void on_poll(uv_poll_t *poll, int status, int events) {
   (void)status, (void)events;
   dispatch(ac__owner_of(poll));
 }
 
 static int set_events(ac__poller_t *poller, ac__watch_t *watch, int events, int registered) {
+  if (poller->has_forked) register_again(poller);
   if (registered != watch->registered && change(poller->fd, watch, registered) != 0 && events) {
     return uv_translate_sys_error(errno);
   }
   poller->watched += (size_t)(!!events - !!watch->events);
   watch->events = (uint8_t)events;
+  ac__forget_watch(watch);
+  if (registered) ac__ring_append(&poller->registered, &watch->link);
   watch->registered = (uint8_t)registered;
   ac__keep_loop_alive(&poller->poll.uv, poller->watched);
   return 0;
@@ -118,8 +156,9 @@ static void tell(ac__poller_t *poller, ac__watch_t *watch, int events) {
 }
 
 static void on_prepare(uv_prepare_t *prepare) {
-  ac__ring_t *guards = &((ac__poller_t *)ac__owner_of(prepare))->guards;
-  if (ac__ring_empty(guards)) uv_prepare_stop(prepare);
+  ac__poller_t *poller = ac__owner_of(prepare);
+  ac__ring_t *guards = &poller->guards;
+  if (poller->has_forked) register_again(poller);
   for (ac__ring_t *link = guards->next; link != guards; link = link->next) {
     ac__guard_t *guard = AC__CONTAINER(link, ac__guard_t, link);
     guard->check(guard);
@@ -128,7 +167,6 @@ static void on_prepare(uv_prepare_t *prepare) {
 
 void ac__add_guard(ac__poller_t *poller, ac__guard_t *guard) {
   ac__ring_append(&poller->guards, &guard->link);
-  if (!uv_is_closing(poller->prepare.handle.uv)) uv_prepare_start(&poller->prepare.uv, on_prepare);
 }
 
 static int open_poller(void *service) {
@@ -145,6 +183,9 @@ static int open_poller(void *service) {
   ac__io_add_handle(service, &poller->poll.handle);
   ac__io_add_handle(service, &poller->prepare.handle);
   ac__ring_init(&poller->guards);
+  ac__ring_init(&poller->registered);
+  ac__add_fork_hook(&poller->fork_hook, replace_queue);
+  uv_prepare_start(&poller->prepare.uv, on_prepare);
   uv_poll_start(&poller->poll.uv, UV_READABLE, on_poll);
   return 0;
 }
@@ -153,6 +194,7 @@ static void stop(ac__io_t *io) {
   ac__poller_t *poller = (ac__poller_t *)io;
   ac__io_close_handle(io, &poller->poll.handle);
   ac__io_close_handle(io, &poller->prepare.handle);
+  ac__remove_fork_hook(&poller->fork_hook);
   close(poller->fd);
 }
 

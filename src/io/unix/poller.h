@@ -9,6 +9,7 @@ typedef struct ac__poller ac__poller_t;
 
 /* A descriptor that may be watched. */
 typedef struct ac__watch {
+  ac__ring_t link; /* while it is registered */
   int fd;
   uint8_t events;     /* that are asked for */
   uint8_t registered; /* with the kernel: those, and a hang-up that once was */
@@ -26,6 +27,9 @@ int ac__watch(ac__poller_t *poller, ac__watch_t *watch, int events);
 
 /* Takes it out of the kernel, which ac__watch with no events may not. */
 void ac__deregister(ac__poller_t *poller, ac__watch_t *watch);
+
+/* For a descriptor that has been closed, which the kernel has forgotten. */
+void ac__forget_watch(ac__watch_t *watch);
 
 /* Something to look at before each poll, for as long as it is in the poller's ring. */
 typedef struct ac__guard {

@@ -48,6 +48,12 @@ void ac__on_descriptor_event(ac__watch_t *watch, int events) {
   ac_transport_ready(self, events);
 }
 
+bool ac__has_intruder(ac__descriptor_t *self) {
+  uint32_t before = self->queued_by_program;
+  self->queued_by_program = (uint32_t)ac__smaller(ac__queued_by_program(self), UINT32_MAX);
+  return self->output != AC__HAS_ROOM && self->queued_by_program > before;
+}
+
 /* libuv would send what the program has queued as soon as there is room, and leave no trace. */
 static void check_for_intruder(ac__guard_t *guard) {
   ac__descriptor_t *self = AC__CONTAINER(guard, ac__descriptor_t, guard);
@@ -69,9 +75,9 @@ static void watch_reading(ac__descriptor_t *self, bool wanted) {
 void ac__descriptor_watch(void *data, int events) {
   ac__descriptor_t *self = data;
   /* The kernel has forgotten a descriptor that the program closed, and its number may be in use. */
-  if (ac__is_gone(self) && self->watch.fd > STDERR_FILENO) self->watch.registered = 0;
+  if (ac__is_gone(self) && self->watch.fd > STDERR_FILENO) ac__forget_watch(&self->watch);
   if (!self->is_detached) {
-    watch_reading(self, events & UV_READABLE);
+    if (!self->only_writes) watch_reading(self, events & UV_READABLE);
     events &= ~UV_READABLE;
   }
   if (events == self->watch.events) return;

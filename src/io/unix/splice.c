@@ -19,6 +19,7 @@ ssize_t ac__descriptor_transfer(void *data, ac_stream_t *from, size_t most) {
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "base/lock.h"
 #include "io/file.h"
 
 enum { PIPE_BYTES = 256 * 1024, UNUSED_MS = 20, WORTH_SPLICING = 8 * 1024 };
@@ -26,7 +27,8 @@ enum { PIPE_BYTES = 256 * 1024, UNUSED_MS = 20, WORTH_SPLICING = 8 * 1024 };
 typedef struct {
   ac__service_t service;
   int ends[2];
-  bool is_open, was_used;
+  bool is_open, was_used, is_parents;
+  ac__fork_hook_t fork_hook;
   AC__OWN_HANDLE(uv_timer_t) timer;
 } conduit_t;
 
@@ -48,6 +50,8 @@ static void close_if_unused(uv_timer_t *timer) {
 
 static bool open_pipe(conduit_t *conduit) {
   conduit->was_used = true;
+  if (conduit->is_parents) close_pipe(conduit);
+  conduit->is_parents = false;
   if (conduit->is_open) return true;
   if (pipe2(conduit->ends, O_CLOEXEC | O_NONBLOCK) != 0) return false;
   fcntl(conduit->ends[0], F_SETPIPE_SZ, PIPE_BYTES);
@@ -55,14 +59,20 @@ static bool open_pipe(conduit_t *conduit) {
   return conduit->is_open = true;
 }
 
+static void note_fork(ac__fork_hook_t *hook) {
+  AC__CONTAINER(hook, conduit_t, fork_hook)->is_parents = true;
+}
+
 static int open_conduit(void *service) {
   conduit_t *conduit = service;
   uv_timer_init(ac_loop_uv(conduit->service.io.object.loop), &conduit->timer.uv);
   ac__io_add_handle(service, &conduit->timer.handle);
+  ac__add_fork_hook(&conduit->fork_hook, note_fork);
   return 0;
 }
 
 static void stop(ac__io_t *io) {
+  ac__remove_fork_hook(&((conduit_t *)io)->fork_hook);
   close_pipe((conduit_t *)io);
   ac__io_close_handle(io, io->handle);
 }

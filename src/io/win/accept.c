@@ -66,3 +66,7 @@ int ac__listen(ac_listener_t *listener) {
   uv_unref(listener->handle.uv);
   return 0;
 }
+
+void ac__keep_connections_alive(ac_listener_t *listener) {
+  uv_tcp_keepalive(&listener->own.tcp, 1, AC__KEEP_ALIVE_S);
+}

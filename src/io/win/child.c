@@ -37,3 +37,18 @@ bool ac__signal_group(ac_process_t *process, int number) {
   if (number && process->is_running) uv_process_kill(&process->own.uv, number);
   return !number || TerminateJobObject(process->job, 1);
 }
+
+/* libuv ends its children with this process, through a job of its own. */
+int ac__open_lifeline(ac__lifeline_t *lifeline,
+                      uv_file *childs_end) { /* NOLINT(readability-non-const-parameter) */
+  (void)lifeline, (void)childs_end;
+  return 0;
+}
+
+void ac__tie_lifeline(uv_file childs_end, int group) {
+  (void)childs_end, (void)group;
+}
+
+void ac__close_lifeline(ac__lifeline_t *lifeline) {
+  (void)lifeline;
+}

@@ -252,7 +252,9 @@ int ac__try_send_datagram(uv_udp_t *udp, uv_buf_t bytes, const struct sockaddr *
   return uv_udp_try_send(udp, &bytes, 1, to);
 }
 
-int ac__stream_around(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, ac_stream_t **stream) {
+int ac__stream_around(ac_loop_t *loop, uv_stream_t *uv, uv_close_cb closed, bool only_writes,
+                      ac_stream_t **stream) {
+  if (only_writes) return UV_ENOTSUP;
   pipe_t *self = allocate(loop);
   if (!self) return UV_ENOMEM;
   int error = ac__wrap_handle(&self->handle, self, (uv_handle_t *)uv, closed);
