@@ -82,7 +82,8 @@ AC_API int ac_tcp_listen_shared(ac_loop_t *loop, const char *ip, int port,
 /**
  * Listens on a Unix socket or a named pipe. Closing removes the socket's file, unless another has
  * taken its place. On Linux it takes over a socket file on which nobody listens, as a crash leaves
- * one. Returns 0 or a libuv code.
+ * one. Two servers that start on one path at the same instant need a lock of their own. Returns 0
+ * or a libuv code.
  */
 AC_API int ac_pipe_listen(ac_loop_t *loop, const char *path, ac_listener_t **listener);
 

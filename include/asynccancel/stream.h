@@ -187,7 +187,8 @@ AC_API AC_MUST_USE ac_task_t *ac_hung_up(ac_stream_t *stream);
 
 /**
  * Copies the bytes into the stream's write buffer: the fast way to send small messages. All that is
- * put goes out together before the loop next polls, and keeps the loop alive until it has.
+ * put goes out together before the loop next polls, and keeps the loop alive until it has. A put of
+ * 8 KiB or more on a plain stream goes at once.
  *
  * The call copies. The task waits while that buffer holds its limit or more, and then adds the
  * whole message. `num` is its size. An error in sending comes with a later put, write, flush or

@@ -59,7 +59,8 @@ AC_API AC_MUST_USE ac_task_t *ac_tls_accept(ac_stream_t *stream, SSL_CTX *contex
  *
  * @param stream   Borrowed.
  * @param host     Copied. A name, which is also sent to the server (SNI), or an IP address.
- * @param context  Borrowed. NULL trusts the system's store, which is read at the first such call.
+ * @param context  Borrowed. NULL trusts the system's store, which the first such task reads on the
+ * thread pool.
  */
 AC_API AC_MUST_USE ac_task_t *ac_tls_connect(ac_stream_t *stream, const char *host,
                                              SSL_CTX *context);

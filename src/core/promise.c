@@ -32,7 +32,7 @@ static void set_offer(ac_task_t *task, bool has_one) {
                                       : (was_told ? AC__TOLD : AC__WAITING));
 }
 
-static AC__NOINLINE void tell(ac_task_t *task) {
+static AC__NOINLINE void call_cancel(ac_task_t *task) {
   unsigned was_in_call = task->flags & AC__IN_CALL;
   ac__set_promise_state(task, AC__TOLD);
   ac__call_promise(task, promise_of(task)->type->cancel);
@@ -44,7 +44,7 @@ bool ac_deliver_cancel(ac_task_t *promise) {
   ac__require_task(promise);
   bool is_due = AC__UNLIKELY(promise->flags & AC__CANCEL) && promise->kind == &ac__promise_kind &&
                 ac__state(promise) == AC__RUNNING && must_be_told(promise);
-  if (is_due) tell(promise);
+  if (is_due) call_cancel(promise);
   return is_due;
 }
 
@@ -78,7 +78,7 @@ ac_task_t *ac__wake_promise(ac_loop_t *loop, ac_task_t *task, ac_result_t *resul
     set_offer(task, false);
     ac__call_promise(task, task->take);
   }
-  if (AC__UNLIKELY(must_be_told(task))) tell(task);
+  if (AC__UNLIKELY(must_be_told(task))) call_cancel(task);
   if (ac__has_its_result(task)) return ac__end_promise(task, result);
   if (AC__UNLIKELY(!ac__is_open_promise(task))) return end_abandoned(loop, task, result);
   if (has_offer(task)) ac__enqueue(loop, task);

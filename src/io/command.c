@@ -1,4 +1,5 @@
 /* ac_run_process: feeding a process, and collecting what it prints, all at once. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "process.h"
@@ -30,20 +31,19 @@ struct command {
 void ac_output_free(void *output) {
   ac_output_t *self = output;
   if (!self) return;
-  ac_free(self->output.data);
-  ac_free(self->errors.data);
+  free(self->output.data);
+  free(self->errors.data);
   ac_free(self);
 }
 
-static bool append(ac_loop_t *loop, collector_t *self, const char *bytes, size_t size) {
+/* Not from the pool, since realloc can grow a large text without a copy. */
+static bool append(collector_t *self, const char *bytes, size_t size) {
   ac_chunk_t *text = self->text;
   if (text->size + size >= self->capacity) {
     size_t capacity =
         text->size + size + 1 > 2 * self->capacity ? text->size + size + 1 : 2 * self->capacity;
-    char *larger = ac_alloc(loop, capacity);
+    char *larger = realloc(text->data, capacity);
     if (!larger) return false;
-    if (text->data) memcpy(larger, text->data, text->size);
-    ac_free(text->data);
     text->data = larger;
     self->capacity = capacity;
   }
@@ -54,9 +54,9 @@ static bool append(ac_loop_t *loop, collector_t *self, const char *bytes, size_t
 }
 
 /* No bytes are the end. An error stops the command, which fails with it. */
-static void take(ac_loop_t *loop, collector_t *self, const char *bytes, size_t size) {
+static void take(collector_t *self, const char *bytes, size_t size) {
   size_t fits = ac__smaller(self->command->run.limit - self->text->size, size);
-  int error = !append(loop, self, bytes, fits) ? UV_ENOMEM : fits < size ? UV_EMSGSIZE : 0;
+  int error = !append(self, bytes, fits) ? UV_ENOMEM : fits < size ? UV_EMSGSIZE : 0;
   if (error) {
     self->command->error = error;
     ac_io_stop(self->command->process);
@@ -65,15 +65,17 @@ static void take(ac_loop_t *loop, collector_t *self, const char *bytes, size_t s
 }
 
 static ac_task_t *collect_next(ac_loop_t *loop, ac_result_t *last, void *data) {
+  (void)loop;
   collector_t *self = data;
   const ac_chunk_t *chunk = last->ptr;
-  if (chunk) take(loop, self, chunk->data, chunk->size);
+  if (chunk) take(self, chunk->data, chunk->size);
   return self->has_ended || !self->pipe ? NULL : ac_read_chunk(self->pipe);
 }
 
 /* A pipe holds no more than this, and a descendant may go on filling it. */
 static ac_task_t *collect_rest(ac_loop_t *loop, ac_result_t *outcome, void *data) {
   enum { LARGEST_PIPE = 1 << 20, PART = 16 * 1024 };
+  (void)loop;
   collector_t *self = data;
   char bytes[PART];
   ssize_t got = 0;
@@ -81,7 +83,7 @@ static ac_task_t *collect_rest(ac_loop_t *loop, ac_result_t *outcome, void *data
   for (ssize_t left = LARGEST_PIPE; left > 0 && self->pipe && !self->has_ended; left -= got) {
     got = ac_try_read(self->pipe, bytes, sizeof bytes);
     if (got < 0) break;
-    take(loop, self, bytes, (size_t)got);
+    take(self, bytes, (size_t)got);
   }
   return NULL;
 }
@@ -161,7 +163,7 @@ static bool make_output(ac_loop_t *loop, command_t *self) {
   *self->output = (ac_output_t){0};
   self->collectors[0] = (collector_t){.command = self, .text = &self->output->output};
   self->collectors[1] = (collector_t){.command = self, .text = &self->output->errors};
-  return append(loop, &self->collectors[0], "", 0) && append(loop, &self->collectors[1], "", 0);
+  return append(&self->collectors[0], "", 0) && append(&self->collectors[1], "", 0);
 }
 
 static ac_task_t *begin(ac_loop_t *loop, ac_result_t *start, void *data) {

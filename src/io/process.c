@@ -12,7 +12,12 @@ static bool is_over(const ac_process_t *process) {
   return !process->is_running && !process->group_lives;
 }
 
+/* After a fork, the process and its pipes are the parent's. */
 static void notice_theft(ac_process_t *process) {
+  if (!is_over(process) && process->parent != uv_os_getpid()) {
+    process->group_lives = false;
+    for (int i = 0; i < AC__PIPES; i++) ac_io_stop(process->pipes[i]);
+  }
   if (!process->is_running || !ac__was_reaped_by_another(process)) return;
   process->is_running = false;
   process->outcome = ac_error(UV_ESRCH);

@@ -6,6 +6,7 @@
 #include "stream/stream.h"
 
 enum { AC__PIPES = 3 };
+enum { AC__LIFELINE = 10 }; /* scripts use the descriptors up to 9 for themselves */
 
 typedef struct {
   ac__fork_hook_t hook; /* all zero if there is no lifeline */
@@ -19,6 +20,7 @@ struct ac_process {
   bool is_running;  /* it has not been reaped */
   bool group_lives; /* it has its own, and that may have members */
   bool is_terminating, was_killed, handles_are_closing;
+  uv_pid_t parent;
   unsigned grace_ms;
   uint64_t kill_at_ms;
   ac_result_t outcome;

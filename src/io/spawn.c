@@ -4,7 +4,6 @@
 #include "transport.h"
 
 enum { DEFAULT_GRACE_MS = 2000 };
-enum { LIFELINE = 10 }; /* scripts use the descriptors up to 9 for themselves */
 
 /* UV_CREATE_PIPE would be a socket, which a child cannot open as /dev/stdin. */
 static int make_pipe(ac_process_t *process, int number, uv_file *childs_end) {
@@ -58,8 +57,8 @@ static bool is_listed(uv_loop_t *uv, uv_process_t *handle) {
 
 static int spawn(ac_process_t *made, const ac_process_options_t *options,
                  const uv_file childs_ends[AC__PIPES], uv_file lifeline) {
-  uv_stdio_container_t stdio[LIFELINE + 1] = {
-      [LIFELINE] = {.flags = UV_INHERIT_FD, .data.fd = lifeline}};
+  uv_stdio_container_t stdio[AC__LIFELINE + 1] = {
+      [AC__LIFELINE] = {.flags = UV_INHERIT_FD, .data.fd = lifeline}};
   for (int i = 0; i < AC__PIPES; i++) stdio[i] = container_of(options, childs_ends, i);
   uv_process_options_t how = {.exit_cb = ac__on_process_exit,
                               .file = options->args[0],
@@ -67,7 +66,7 @@ static int spawn(ac_process_t *made, const ac_process_options_t *options,
                               .env = (char **)options->env,
                               .cwd = options->cwd,
                               .flags = options->own_group ? UV_PROCESS_DETACHED : 0,
-                              .stdio_count = lifeline < 0 ? AC__PIPES : LIFELINE + 1,
+                              .stdio_count = lifeline < 0 ? AC__PIPES : AC__LIFELINE + 1,
                               .stdio = stdio};
   return ac__spawn(ac_loop_uv(made->io.object.loop), &made->own.uv, how);
 }
@@ -100,6 +99,7 @@ int ac__spawn_process(ac_loop_t *loop, const ac_process_options_t *options, bool
     return error;
   }
   ac__ring_init(&made->waiters);
+  made->parent = uv_os_getpid();
   made->is_running = !error;
   if (options->own_group && !error) error = ac__open_group(made);
   made->group_lives = options->own_group && !error;

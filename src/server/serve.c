@@ -3,9 +3,9 @@
 #include <asynccancel/coroutine.h>
 
 enum { DEFAULT_MAX_CONNECTIONS = 10000, PAUSE_WITHOUT_MEMORY_MS = 50 };
-enum {
-  LONGEST_QUEUE = 4096
-}; /* Linux's: more connections than that have come after the drain began */
+/* At a drain. More than Linux's longest queue have come since it began. Those that are held have
+ * descriptors, of which the handlers may need more. */
+enum { MOST_QUEUED = 4096, MOST_HELD = 128 };
 
 static const char context_key = 0;
 
@@ -15,6 +15,7 @@ typedef struct {
   ac_client_t client; /* all but its stream */
   size_t max_connections;
   ac_group_t *connections;
+  size_t late_count;
   ac_channel_t *queued; /* those that were in the kernel's queue at the drain */
 } server_t;
 
@@ -74,7 +75,15 @@ static ac_task_t *take_one(server_t *server) {
  * wrong, and on a shared port could have gone to another process. So they are served too. */
 AC_COROUTINE(take_in, server_t) {
   AC_BEGIN(co);
-  do {
+  while (!self->queued || self->late_count < MOST_QUEUED || ac_channel_count(self->queued)) {
+    if (self->queued && self->late_count < MOST_QUEUED &&
+        ac_channel_count(self->queued) < MOST_HELD) {
+      AC_TRY(co, ac_wait_for_ms(ac_accept(self->listener), 0));
+      bool is_held = co->result.status == AC_OK && ac_try_send(self->queued, &co->result) == 0;
+      self->late_count = is_held ? self->late_count + 1 : MOST_QUEUED;
+      if (self->late_count == MOST_QUEUED) ac_io_stop(self->listener);
+      continue;
+    }
     AC_TRY(co, take_one(self));
     ac_result_clear(&co->result); /* a connection that its handler turned away */
     if (co->result.error == UV_ENOMEM) {
@@ -82,16 +91,9 @@ AC_COROUTINE(take_in, server_t) {
     } else if (co->result.status == AC_ERROR) {
       AC_RETURN(co, co->result);
     }
-  } while (co->result.status != AC_CANCELLED && !ac_token_is_cancelled(self->client.draining));
-  self->queued = ac_channel_new(co->loop, LONGEST_QUEUE);
-  if (!self->queued) AC_RETURN(co, ac_error(UV_ENOMEM));
-  do {
-    AC_TRY(co, ac_wait_for_ms(ac_accept(self->listener), 0));
-  } while (co->result.status == AC_OK && ac_try_send(self->queued, &co->result) == 0);
-  ac_io_stop(self->listener);
-  while (ac_channel_count(self->queued)) {
-    AC_AWAIT(co, take_one(self));
-    ac_result_clear(&co->result);
+    if (self->queued || !ac_token_is_cancelled(self->client.draining)) continue;
+    self->queued = ac_channel_new(co->loop, MOST_HELD);
+    if (!self->queued) break;
   }
   AC_RETURN(co, ac_ok(0));
   AC_FINALLY(co);

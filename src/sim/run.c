@@ -56,6 +56,15 @@ static uint64_t run_batches(ac__run_t *run) {
 
 /* ---- The real world: files, threads and closing handles ---- */
 
+/* libuv has no call that tells, and a poll to find out would cost more than a whole round trip. */
+static bool has_closing_handles(const ac__run_t *run) {
+#ifdef _WIN32
+  return run->uv->endgame_handles;
+#else
+  return run->uv->closing_handles;
+#endif
+}
+
 static bool waits_for_threads(const ac__run_t *run) {
   bool waits = false;
   for (const ac__ring_t *at = run->processes.next; at != &run->processes; at = at->next) {
@@ -74,7 +83,7 @@ static void note_time(uv_timer_t *timer) {
 /* All requests end before any task goes on, so that their order decides less. False if they hang.
  */
 static bool finish_real_work(ac__run_t *run) {
-  if (run->uv->closing_handles) uv_run(run->uv, UV_RUN_NOWAIT);
+  if (has_closing_handles(run)) uv_run(run->uv, UV_RUN_NOWAIT);
   if (!run->uv->active_reqs.count && !waits_for_threads(run)) return true;
   uv_update_time(run->uv);
   uv_timer_start(run->patience, note_time, REAL_PATIENCE_MS, 0);
@@ -140,7 +149,7 @@ static stop_t run_until(ac__run_t *run, int64_t limit_ms, int64_t plain_ms) {
       return REAL_WORK_HANGS;
     }
     bool is_idle = !links && !happen_now(run);
-    if (is_idle && was_idle && !run->uv->closing_handles && !ac__ring_empty(&run->processes)) {
+    if (is_idle && was_idle && !has_closing_handles(run) && !ac__ring_empty(&run->processes)) {
       int64_t next_ms = next_instant(run);
       if (next_ms == AC_FOREVER) return DEADLOCK;
       if (next_ms > limit_of(run, limit_ms, plain_ms)) return AT_LIMIT;

@@ -28,7 +28,7 @@ typedef struct ac__connection {
   ac__socket_t ends[2]; /* the client's, and the server's */
 } connection_t;
 
-static void tell(ac__socket_t *socket, int events) {
+static void notify(ac__socket_t *socket, int events) {
   if (socket->tell) socket->tell(socket, events);
 }
 
@@ -86,7 +86,7 @@ static void take_reset(ac__socket_t *socket) {
                                                : UV_ECONNRESET;
   socket->state = AC__DEAD;
   drop_packets(socket);
-  tell(socket, UV_READABLE | UV_WRITABLE | UV_DISCONNECT);
+  notify(socket, UV_READABLE | UV_WRITABLE | UV_DISCONNECT);
 }
 
 static void take_data(ac__socket_t *socket, size_t size) {
@@ -95,7 +95,7 @@ static void take_data(ac__socket_t *socket, size_t size) {
     return;
   }
   socket->arrived += size;
-  tell(socket, UV_READABLE);
+  notify(socket, UV_READABLE);
 }
 
 static void inject_fault(ac__socket_t *from);
@@ -125,11 +125,11 @@ static void take_packet(ac__socket_t *socket, const ac__packet_t *packet) {
   if (packet->kind == RESET) take_reset(socket);
   if (packet->kind == END && socket->state != AC__DEAD) {
     socket->got_end = true;
-    tell(socket, UV_READABLE | UV_DISCONNECT);
+    notify(socket, UV_READABLE | UV_DISCONNECT);
   }
   if (packet->kind != ACCEPT || socket->state != AC__OPENING) return;
   socket->state = AC__ESTABLISHED;
-  tell(socket, UV_WRITABLE);
+  notify(socket, UV_WRITABLE);
   if (is_targeted(socket) && ac__pass_points(socket->connection->run, AC__AT_BYTE, 1)) {
     inject_fault(socket);
   }
@@ -165,7 +165,7 @@ static void inject_fault(ac__socket_t *from) {
   send_packet(culprit, run->key.fault == AC__BY_EOF ? END : RESET, 0);
   culprit->state = AC__DEAD;
   culprit->error = UV_ECONNRESET;
-  tell(culprit, UV_READABLE | UV_WRITABLE | UV_DISCONNECT);
+  notify(culprit, UV_READABLE | UV_WRITABLE | UV_DISCONNECT);
 }
 
 /* Returns after how many bytes of a write the fault comes, or 0. */
@@ -222,7 +222,7 @@ ssize_t ac__read_socket(ac__socket_t *socket, void *buffer, size_t size) {
   if (socket->peer->wants_room && socket->end - socket->first <= connection->path->window / 2 &&
       has_path(socket)) {
     socket->peer->wants_room = false;
-    tell(socket->peer, UV_WRITABLE);
+    notify(socket->peer, UV_WRITABLE);
   }
   return (ssize_t)size;
 }
@@ -328,7 +328,7 @@ void ac__cut_sockets(const ac__process_t *process, bool is_silent) {
       socket->got_end = false;
       socket->first = socket->arrived;
       socket->error = UV_ECONNRESET;
-      tell(socket, UV_READABLE | UV_WRITABLE | UV_DISCONNECT);
+      notify(socket, UV_READABLE | UV_WRITABLE | UV_DISCONNECT);
     }
   }
 }
@@ -345,7 +345,7 @@ void ac__notice_paths(ac__run_t *run, const ac__host_t *a, const ac__host_t *b) 
         socket->packets->due_ms = run->now_ms + connection->path->latency_ms;
       }
       plan_arrival(socket);
-      if (socket->wants_room) tell(socket, UV_WRITABLE);
+      if (socket->wants_room) notify(socket, UV_WRITABLE);
     }
   }
 }

@@ -31,12 +31,15 @@ static void start(ac_task_t *promise, void *data) {
   if (stream->flow != AC__BLOCKED) ac__send_queue(stream, false);
 }
 
-/* The program may call uv_write on a handle of its own next, and that must not overtake. */
+/* On a handle of its own, the program may call uv_write next, and that must not overtake. A large
+ * put gains little from a batch, and is sent while it is still in the processor's cache. */
 static int put_now(ac_stream_t *stream, const void *bytes, size_t size) {
+  enum { LARGE_PUT = 8 * 1024 };
   int error = ac__accept_put(stream, bytes, size, stream->interruptions);
-  if (AC__UNLIKELY(stream->io.handle && stream->io.handle->is_wrapped) && !error &&
-      !stream->upper && !stream->lower && stream->flow != AC__BLOCKED) {
-    ac__send_queue(stream, true);
+  bool is_urgent = size >= LARGE_PUT || (stream->io.handle && stream->io.handle->is_wrapped);
+  if (AC__UNLIKELY(is_urgent) && !error && !stream->upper && !stream->lower &&
+      stream->flow != AC__BLOCKED) {
+    ac__send_queue(stream, size < LARGE_PUT);
   }
   assert(ac__audit_stream(stream));
   return error;

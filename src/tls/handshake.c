@@ -110,9 +110,25 @@ static ac_task_t *shake_hands(handshake_t *self) {
   return self->is_server ? ac_wait_until(handshake, self->deadline_ms) : handshake;
 }
 
-static ac_task_t *run(ac_co_t *co, void *state) {
-  handshake_t *self = state;
+/* Returns 0 or an error. */
+static int set_up(handshake_t *self) {
+  SSL *ssl = self->ssl;
+  if (!ssl) return ac__take_tls_error(NULL);
+  if (SSL_get_min_proto_version(ssl) < TLS1_2_VERSION) {
+    SSL_set_min_proto_version(ssl, TLS1_2_VERSION);
+  }
+  SSL_set_options(ssl, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
+  (self->is_server ? SSL_set_accept_state : SSL_set_connect_state)(ssl);
+  return self->is_server ? 0 : expect_host(self);
+}
+
+AC_COROUTINE(run, handshake_t) {
   AC_BEGIN(co);
+  if (!self->error && !self->ssl) {
+    if (!ac__default_context()) AC_AWAIT(co, ac__load_default_context(co->loop));
+    self->ssl = SSL_new(ac__default_context());
+    self->error = set_up(self);
+  }
   if (self->error) AC_RETURN(co, ac_error(self->error));
   if (!self->carrier) {
     AC_AWAIT(co, ac_tcp_connect(co->loop, self->host, self->port));
@@ -136,49 +152,32 @@ static ac_task_t *run(ac_co_t *co, void *state) {
   AC_END(co);
 }
 
-static ac_task_t *new_handshake(ac_loop_t *loop, handshake_t *self) {
-  SSL *ssl = self->ssl;
-  if (ssl) {
-    if (SSL_get_min_proto_version(ssl) < TLS1_2_VERSION) {
-      SSL_set_min_proto_version(ssl, TLS1_2_VERSION);
-    }
-    SSL_set_options(ssl, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
-    (self->is_server ? SSL_set_accept_state : SSL_set_connect_state)(ssl);
-  } else if (!self->error) {
-    self->error = ac__take_tls_error(NULL);
-  }
-  return ac_coroutine(loop, run, self, sizeof *self);
-}
-
 ac_task_t *ac_tls_accept(ac_stream_t *stream, SSL_CTX *context) {
-  handshake_t self = {.carrier = ac_io_ref(stream),
-                      .ssl = context ? SSL_new(context) : NULL,
-                      .error = context ? 0 : UV_EINVAL,
-                      .is_server = true};
-  return new_handshake(ac_io_loop(stream), &self);
+  handshake_t self = {
+      .carrier = ac_io_ref(stream), .ssl = context ? SSL_new(context) : NULL, .is_server = true};
+  self.error = context ? set_up(&self) : UV_EINVAL;
+  return AC_TASK_FROM(ac_io_loop(stream), run, &self);
 }
 
+/* With neither `context` nor `ssl`, it has the default context. */
 static ac_task_t *new_client(ac_loop_t *loop, ac_stream_t *carrier, const char *host, int port,
-                             SSL *ssl) {
-  handshake_t self = {.carrier = ac_io_ref(carrier), .ssl = ssl, .port = port};
+                             SSL_CTX *context, SSL *ssl) {
+  handshake_t self = {
+      .carrier = ac_io_ref(carrier), .ssl = context ? SSL_new(context) : ssl, .port = port};
   self.error = read_host(&self, host);
-  if (!self.error && ssl) self.error = expect_host(&self);
-  return new_handshake(loop, &self);
-}
-
-static SSL *new_ssl(SSL_CTX *context) {
-  return SSL_new(context ? context : ac__default_context());
+  if (!self.error && (context || ssl)) self.error = set_up(&self);
+  return AC_TASK_FROM(loop, run, &self);
 }
 
 ac_task_t *ac_tls_connect_ssl(ac_stream_t *stream, const char *host, SSL *ssl) {
   if (!ssl) return ac_ready(ac_io_loop(stream), ac_error(UV_EINVAL));
-  return new_client(ac_io_loop(stream), stream, host, 0, ssl);
+  return new_client(ac_io_loop(stream), stream, host, 0, NULL, ssl);
 }
 
 ac_task_t *ac_tls_connect(ac_stream_t *stream, const char *host, SSL_CTX *context) {
-  return new_client(ac_io_loop(stream), stream, host, 0, new_ssl(context));
+  return new_client(ac_io_loop(stream), stream, host, 0, context, NULL);
 }
 
 ac_task_t *ac_tls_dial(ac_loop_t *loop, const char *host, int port, SSL_CTX *context) {
-  return new_client(loop, NULL, host, port, new_ssl(context));
+  return new_client(loop, NULL, host, port, context, NULL);
 }

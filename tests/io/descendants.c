@@ -75,6 +75,31 @@ Test(descendants, a_command_goes_when_its_program_is_killed_although_a_fork_of_t
   close(hold[0]), close(hold[1]);
 }
 
+Test(descendants, a_forked_child_that_closes_its_loop_leaves_the_parents_command_alone) {
+  ac_task_t *command = ac_spawn(shell("sleep 0.3; echo done", 2, false));
+  settle_down();
+  pid_t child = fork();
+  if (!child) {
+    uv_loop_fork(&uv);
+    begin_closing();
+    drain();
+    _exit(!loop_closed);
+  }
+  int status = -1;
+  cr_assert(waitpid(child, &status, 0) == child && status == 0);
+  assert_prints(command, "done\n");
+}
+
+Test(descendants, a_missing_program_is_named_whichever_descriptors_are_free) {
+  int taken[16];
+  const ac_process_options_t missing = {.args = (const char *[]){"/no/such/program", NULL}};
+  for (int i = 0; i < 16; i++) {
+    cr_assert_eq(error_of(ac_run_process(loop, &missing, NULL)), UV_ENOENT);
+    taken[i] = dup(2);
+  }
+  for (int i = 0; i < 16; i++) close(taken[i]);
+}
+
 Test(descendants, a_child_has_a_pid_and_takes_a_signal_until_it_has_exited) {
   ac_process_t *child = NULL;
   cr_assert_eq(

@@ -2,7 +2,7 @@
 #include <asynccancel.h>
 #include <unistd.h>
 
-static ac_result_t wait_for_host(ac_work_t *job, void *pipes) {
+static ac_result_t wait_for_host(const ac_work_t *job, void *pipes) {
   (void)job;
   char byte = 0;
   return ac_ok(read(((int *)pipes)[0], &byte, 1) + write(((int *)pipes)[3], &byte, 1));

@@ -115,6 +115,26 @@ Test(listening, a_drain_closes_the_port_and_serves_its_queue_within_the_limit) {
   ac_token_unref(options.draining);
 }
 
+static ac_task_t *note_most_open(const ac_client_t *client) {
+  size_t *most = client->data;
+  if (ac_io_count(loop) > most[0]) most[0] = ac_io_count(loop);
+  most[1]++;
+  return ok_after(1, 0);
+}
+
+Test(listening, a_drain_holds_only_a_part_of_a_long_queue_at_a_time) {
+  int peers[300];
+  size_t most[2] = {0, 0};
+  ac_listener_t *listener = listen_on_loopback();
+  ac_serve_options_t options = {.max_connections = 2, .draining = ac_token_new(loop, NULL)};
+  for (int i = 0; i < 300; i++) peers[i] = connect_to_port(ac_io_port(listener));
+  ac_token_cancel(options.draining);
+  number_of(ac_serve(listener, note_most_open, most, &options));
+  cr_assert(most[0] < 140 && most[1] == 300, "%zu at once, and %zu in all", most[0], most[1]);
+  for (int i = 0; i < 300; i++) close(peers[i]);
+  ac_token_unref(options.draining);
+}
+
 static ac_task_t *shake_hands(const ac_client_t *client) {
   return ac_tls_accept(client->stream, client->data);
 }

@@ -2,6 +2,7 @@
  * whose writing end only this process has, and Linux signals the group when that closes. Other
  * systems can only send SIGIO, which they ignore. */
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for F_SETSIG */
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -20,12 +21,17 @@ int ac__open_lifeline(ac__lifeline_t *lifeline, uv_file *childs_end) {
   uv_file ends[2];
   int error = uv_pipe(ends, 0, 0);
   if (error) return error;
-  *childs_end = ends[0];
+  /* With that number taken, libuv cannot give it to the pipe that tells of a failed exec. */
+  *childs_end = fcntl(ends[0], F_DUPFD_CLOEXEC, AC__LIFELINE);
+  if (*childs_end < 0) error = uv_translate_sys_error(errno);
+  close(ends[0]);
   lifeline->end = ends[1];
   ac__add_fork_hook(&lifeline->hook, let_go);
-#endif
+  return error;
+#else
   (void)lifeline, (void)childs_end;
   return 0;
+#endif
 }
 
 void ac__tie_lifeline(uv_file childs_end, int group) {

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/lock.h"
@@ -23,7 +24,7 @@ struct ac__poller {
   size_t watched;
   ac__ring_t registered, guards;
   ac__fork_hook_t fork_hook;
-  bool has_forked; /* so its queue is a new and empty one */
+  bool has_forked; /* so its descriptor only holds the number */
   AC__OWN_HANDLE(uv_poll_t) poll;
   AC__OWN_HANDLE(uv_prepare_t) prepare;
 };
@@ -91,22 +92,32 @@ static void dispatch(ac__poller_t *poller) {
 
 #endif
 
-/* A child would share its parent's epoll, and inherits no kqueue. libuv polls the number, so a new
- * queue gets that, before uv_loop_fork can give it to another file. */
-static void replace_queue(ac__fork_hook_t *hook) {
-  ac__poller_t *poller = AC__CONTAINER(hook, ac__poller_t, fork_hook);
+static int open_placeholder(void) {
+  return socket(AF_UNIX, SOCK_STREAM, 0);
+}
+
+/* libuv polls the number, so that has to stay. */
+static void replace_descriptor(const ac__poller_t *poller, int (*open_new)(void)) {
   close(poller->fd);
-  int queue = open_queue();
-  if (queue != poller->fd) {
-    dup2(queue, poller->fd);
-    fcntl(poller->fd, F_SETFD, FD_CLOEXEC);
-    close(queue);
+  int made = open_new();
+  if (made != poller->fd) {
+    dup2(made, poller->fd);
+    close(made);
   }
+  fcntl(poller->fd, F_SETFD, FD_CLOEXEC);
+}
+
+/* A child would share its parent's epoll, and inherits no kqueue, whose number uv_loop_fork could
+ * then give to another file. A child that has never run the loop may have closed the number. */
+static void let_go_of_queue(ac__fork_hook_t *hook) {
+  ac__poller_t *poller = AC__CONTAINER(hook, ac__poller_t, fork_hook);
+  if (!poller->has_forked) replace_descriptor(poller, open_placeholder);
   poller->has_forked = true;
 }
 
 static void register_again(ac__poller_t *poller) {
   poller->has_forked = false;
+  replace_descriptor(poller, open_queue);
   for (ac__ring_t *at = poller->registered.next; at != &poller->registered; at = at->next) {
     ac__watch_t *watch = (ac__watch_t *)at;
     uint8_t registered = watch->registered;
@@ -184,7 +195,7 @@ static int open_poller(void *service) {
   ac__io_add_handle(service, &poller->prepare.handle);
   ac__ring_init(&poller->guards);
   ac__ring_init(&poller->registered);
-  ac__add_fork_hook(&poller->fork_hook, replace_queue);
+  ac__add_fork_hook(&poller->fork_hook, let_go_of_queue);
   uv_prepare_start(&poller->prepare.uv, on_prepare);
   uv_poll_start(&poller->poll.uv, UV_READABLE, on_poll);
   return 0;
