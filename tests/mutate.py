@@ -32,14 +32,17 @@ FOR_FOLDERS = {"stream": ["tls", "io", "stream", "model"],
 
 def read_mutations():
     """Each is three lines: the rule or folder, the file and what breaks; the old text; the new."""
+    stale = []
     for entry in (ROOT / "tests/mutations.txt").read_text().strip().split("\n\n"):
         heading, old, new = entry.split("\n")
         group, path, what = heading.split(" ", 2)
         pattern = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", old[2:])))
         mutant, count = re.subn(pattern, lambda _: new[2:], (ROOT / "src" / path).read_text(), 1)
         if not count:
-            sys.exit(f"no longer applies: {heading}")
+            stale.append(f"no longer applies: {heading}")
         yield group, path, what, mutant
+    if stale:
+        sys.exit("\n".join(stale))
 
 
 def suites_in(*folders):

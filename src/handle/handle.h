@@ -9,7 +9,7 @@
 #include "base/compiler.h"
 
 typedef struct ac__handle {
-  _Alignas(max_align_t) uv_handle_t *uv; /* so that any handle follows with no gap */
+  _Alignas(8) uv_handle_t *uv; /* so that any handle follows with no gap */
   void *owner;
   void (*closed)(void *owner);
   uv_close_cb closed_for_program;

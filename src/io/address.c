@@ -74,7 +74,7 @@ int(ac_io_peer_address)(const void *object, struct sockaddr_storage *address) {
   if (!address) return UV_EINVAL;
   ac__io_t *io = (ac__io_t *)object;
   const ac_stream_t *bottom = io->type->base ? (ac_stream_t *)ac__io_base(io) : NULL;
-  bool is_kept = bottom && ac__copy_address((const struct sockaddr *)&bottom->peer, address) == 0;
+  bool is_kept = bottom && ac__kept_peer(bottom, address);
   return is_kept ? 0 : ask_system(io, true, address);
 }
 

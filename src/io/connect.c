@@ -51,7 +51,7 @@ static void start(ac_task_t *promise, void *data) {
     uv_pipe_connect(&attempt->request, uv, attempt->path, on_connect);
     return;
   }
-  attempt->stream->peer = attempt->address;
+  ac__keep_peer(attempt->stream, &attempt->address);
   if (attempt->source.sin6_family) error = uv_tcp_bind(uv, (struct sockaddr *)&attempt->source, 0);
   if (!error) {
     error = uv_tcp_connect(&attempt->request, uv, (struct sockaddr *)&attempt->address, on_connect);

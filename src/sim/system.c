@@ -56,7 +56,7 @@ static ac_result_t stream_on(ac__socket_t *socket) {
   ac_stream_t *stream = ac__stream_of(end);
   struct sockaddr_storage peer =
       ac__address_of(socket->peer->host, socket->host, socket->peer->port);
-  memcpy(&stream->peer, &peer, sizeof stream->peer);
+  ac__keep_peer(stream, &peer);
   stream->owns_socket = true;
   stream->hung_up = socket->got_end || socket->state == AC__DEAD;
   end->socket = socket;

@@ -13,7 +13,8 @@ static bool audit_writer(const ac_stream_t *stream, const ac__writer_t *writer) 
   assert(writer->stream == stream && writer->outcome == UV_EAGAIN);
   assert(!stream->upper && !ac_ended(writer->promise));
   assert(writer->segment.kind != AC__COPY || writer->from->reader);
-  assert(!writer->sent || writer->from || stream->queue.next == &writer->segment.link);
+  assert(!writer->sent || writer->segment.is_of_copy ||
+         stream->queue.next == &writer->segment.link);
   return stream && writer;
 }
 

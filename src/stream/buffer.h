@@ -17,6 +17,8 @@ typedef enum {
 typedef struct {
   ac__ring_t link;
   ac__segment_kind_t kind;
+  bool is_of_copy; /* which settles its promise itself, and may have become a flush or an end */
+  bool passes_end; /* of that copy's source on */
 } ac__segment_t;
 
 /* The first member is what ac_read_chunk hands out. */

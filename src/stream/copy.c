@@ -3,6 +3,7 @@
 #include "queue.h"
 
 typedef struct {
+  ac__take_cb take;
   int error; /* the first */
   int count;
   ac__writer_t ways[];
@@ -54,7 +55,7 @@ static void cancel(ac_task_t *promise, void *data) {
   /* A direction of a relay that has carried nothing is not cut, unless a deadline gave up on it. */
   bool is_benign = !copy->error && ac_cancel_reason(promise) != AC_REASON_DEADLINE;
   for (ac__writer_t *way = copy->ways; is_benign && way < copy->ways + copy->count; way++) {
-    if (way->passes_end && !way->sent && !way->from->input) way->segment.kind = AC__FLUSH;
+    if (way->segment.passes_end && !way->sent && !way->from->input) way->segment.kind = AC__FLUSH;
   }
   stop_all(copy, UV_ECANCELED);
   conclude(promise, copy);
@@ -101,11 +102,11 @@ static ac_task_t *new_copy(ac_stream_t *a, ac_stream_t *b, uint64_t limit, int c
   *copy = (copy_t){.count = count};
   ac_stream_t *ends[] = {ac_io_ref(a), ac_io_ref(b)};
   for (int i = 0; i < count; i++) {
-    copy->ways[i] = (ac__writer_t){.segment.kind = AC__COPY,
-                                   .stream = ends[!i],
-                                   .from = ends[i],
-                                   .left = limit,
-                                   .passes_end = count > 1};
+    copy->ways[i] =
+        (ac__writer_t){.segment = {.kind = AC__COPY, .is_of_copy = true, .passes_end = count > 1},
+                       .stream = ends[!i],
+                       .from = ends[i],
+                       .left = limit};
   }
   return ac_promise_of(copy);
 }

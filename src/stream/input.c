@@ -35,9 +35,9 @@ ssize_t ac__receive(ac_stream_t *stream, void *buffer, size_t size) {
     ac__set_reading(stream, AC__PAUSED);
     return UV_EAGAIN;
   }
-  stream->told = 0;
+  stream->told_readable = false;
   ssize_t got = stream->transport->read(stream->data, buffer, size);
-  if (got == UV_EAGAIN && stream->told & UV_READABLE) { /* it asks to be tried again */
+  if (got == UV_EAGAIN && stream->told_readable) { /* it asks to be tried again */
     ac__count_work(stream, AC__WORK_LIMIT);
     ac__set_reading(stream, AC__PAUSED);
     return got;
@@ -74,7 +74,7 @@ int ac__become_reader(ac_stream_t *stream, void *reader, ac__take_cb take) {
   int error = ac__refusal(stream);
   if (error || stream->reader) return error ? error : UV_EALREADY;
   stream->reader = reader;
-  stream->reader_take = take;
+  *(ac__take_cb *)reader = take;
   return 0;
 }
 

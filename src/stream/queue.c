@@ -89,7 +89,7 @@ void ac__finish_writer(ac__writer_t *writer, int error) {
     }
   }
   writer->outcome = error;
-  if (writer->from) {
+  if (writer->segment.is_of_copy) {
     ac_offer(writer->promise, writer->take);
   } else {
     ac_settle(writer->promise, ac__counted(ac__ok_unless(error), writer->sent));

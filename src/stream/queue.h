@@ -18,10 +18,11 @@ typedef struct {
       uv_buf_t *buffers;
       size_t count;
     };
-    uint64_t left; /* for a copy */
+    struct { /* a copy */
+      uint64_t left;
+      ac_stream_t *from;
+    };
   };
-  ac_stream_t *from; /* set for a copy, which settles its promise itself */
-  bool passes_end;   /* of `from` on */
 } ac__writer_t;
 
 static inline ac__writer_t *ac__writer_at(const ac__ring_t *link) {

@@ -12,6 +12,7 @@ enum {
 typedef enum { SOME, CHUNK, READABLE, REQUEST, FILL, EXACTLY, UNTIL, UNTIL_OR_END, SKIP } goal_t;
 
 typedef struct {
+  ac__take_cb take;
   ac_stream_t *stream;
   goal_t goal;
   size_t size;
@@ -24,6 +25,7 @@ typedef struct {
 
 /* The data of a read for a REQUEST begins in the same way. */
 typedef struct {
+  ac__take_cb take;
   ac_stream_t *stream;
   goal_t goal;
   ac_token_t *draining;
@@ -229,7 +231,8 @@ static ac_task_t *new_read(ac_stream_t *stream, goal_t goal, void *buffer, size_
   if (lacks_delimiter || (goal != SKIP && !buffer) || !size) return ac__failed(loop, UV_EINVAL);
   read_t *read = ac_promise_alloc(loop, &read_type, sizeof *read + delimiter_size);
   if (!read) return ac__failed(loop, UV_ENOMEM);
-  *read = (read_t){stream, goal, ac__smaller(size, PTRDIFF_MAX), buffer, 0, 0, delimiter_size};
+  *read =
+      (read_t){NULL, stream, goal, ac__smaller(size, PTRDIFF_MAX), buffer, 0, 0, delimiter_size};
   stream->io.object.refs++;
   if (delimiter) memcpy(read->delimiter, delimiter, delimiter_size);
   return ac_promise_of(read);

@@ -10,7 +10,7 @@ enum {
 /* For what a transport has returned. */
 static ssize_t note_outcome(ac_stream_t *stream, ssize_t outcome) {
   if (outcome == UV_EAGAIN) {
-    bool wants_retry = stream->told & UV_WRITABLE;
+    bool wants_retry = stream->told_writable;
     if (wants_retry) ac__schedule(stream);
     if (stream->writing != AC__WRITE_FAILED) {
       stream->flow = wants_retry ? AC__CATCHING_UP : AC__BLOCKED;
@@ -32,7 +32,7 @@ static ssize_t note_outcome(ac_stream_t *stream, ssize_t outcome) {
 static unsigned flags_of(ac_stream_t *stream, bool may_hold, size_t last_size) {
   if (stream->io.state != AC__IO_OPEN) return AC_WRITE_LAST;
   if (!may_hold || !stream->transport->push) return 0;
-  bool is_likely = stream->writes_now || stream->writes_before > 1 || ac__top(stream)->input;
+  bool is_likely = stream->writes_now || stream->wrote_twice || ac__top(stream)->input;
   stream->writes_now = stream->writes_now ? 2 : 1;
   ac__schedule(stream);
   return is_likely && last_size < FILLS_PACKETS ? AC_WRITE_MORE : 0;
@@ -108,7 +108,7 @@ static ssize_t send_front(ac_stream_t *stream, bool may_hold) {
   if (writer) count = gather_writer(writer, buffers, count);
   assert(count);
   unsigned flags = flags_of(stream, may_hold || kind == AC__WRITE, buffers[count - 1].len);
-  stream->told = 0;
+  stream->told_writable = false;
   ssize_t sent = stream->transport->write(stream->data, buffers, count, flags);
   if (sent <= 0) return note_outcome(stream, sent ? sent : UV_EAGAIN);
   stream->needs_push = flags & AC_WRITE_MORE;
@@ -124,7 +124,7 @@ static ssize_t send_front(ac_stream_t *stream, bool may_hold) {
 
 int ac__flush_transport(ac_stream_t *stream) {
   if (stream->writing == AC__WRITE_FAILED) return stream->write_error;
-  stream->told = 0;
+  stream->told_writable = false;
   int error = stream->transport->flush ? stream->transport->flush(stream->data) : 0;
   if (!error && stream->writing == AC__ENDING) error = stream->transport->end(stream->data);
   if (note_outcome(stream, error) || stream->writing != AC__ENDING) return error;
@@ -192,9 +192,11 @@ static ssize_t step_copy(ac__writer_t *copy) {
   }
   from->gave_read_error |= outcome != UV_EOF && outcome != UV_ENOMEM;
   if (outcome != UV_EOF) return finish(copy, (int)outcome);
-  if (copy->passes_end) ac__leave_queue(copy); /* the end goes behind what has been put meanwhile */
-  copy->segment.kind = copy->passes_end ? AC__END : AC__FLUSH;
-  if (copy->passes_end) ac__join_queue(copy);
+  if (copy->segment.passes_end) {
+    ac__leave_queue(copy); /* the end goes behind what has been put meanwhile */
+  }
+  copy->segment.kind = copy->segment.passes_end ? AC__END : AC__FLUSH;
+  if (copy->segment.passes_end) ac__join_queue(copy);
   return 0;
 }
 
@@ -224,7 +226,7 @@ static void accept_waiting_puts(ac_stream_t *stream) {
 }
 
 static ssize_t step(ac_stream_t *stream, bool may_hold) {
-  stream->told = 0;
+  stream->told_writable = false;
   if (stream->writing == AC__WRITE_FAILED) ac__drop_copied(stream);
   accept_waiting_puts(stream);
   if (ac__ring_empty(&stream->queue)) {

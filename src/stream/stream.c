@@ -1,4 +1,6 @@
 /* Making a stream, and the work that its stack does before a poll. */
+#include <string.h>
+
 #include "close.h"
 #include "queue.h"
 
@@ -17,7 +19,7 @@ static void go_on(ac__io_t *io) {
     look_for_end(stream);
     if (stream->flow != AC__BLOCKED && ac__has_bytes_to_send(stream)) ac__send_queue(stream, false);
     ac__push(stream);
-    stream->writes_before = stream->writes_now;
+    stream->wrote_twice = stream->writes_now > 1;
     stream->writes_now = 0;
     stream->work = 0;
     if (stream->reading == AC__PAUSED) ac__wake(stream, UV_READABLE);
@@ -30,7 +32,31 @@ static ac__io_t *base(ac__io_t *io) {
 }
 
 static void destroy(ac__io_t *io) {
-  ac_io_unref(((ac_stream_t *)io)->lower);
+  ac_stream_t *stream = (ac_stream_t *)io;
+  if (stream->has_peer_six) ac_free(stream->peer.six);
+  ac_io_unref(stream->lower);
+}
+
+void ac__keep_peer(ac_stream_t *stream, const void *address) {
+  struct sockaddr_in four;
+  memcpy(&four, address, sizeof four);
+  if (four.sin_family == AF_INET) {
+    stream->peer.four.ip = four.sin_addr.s_addr;
+    stream->peer.four.port = four.sin_port;
+  } else if (four.sin_family == AF_INET6) {
+    stream->peer.six = ac_alloc(ac__loop_of_stream(stream), sizeof *stream->peer.six);
+    stream->has_peer_six = stream->peer.six;
+    if (stream->peer.six) memcpy(stream->peer.six, address, sizeof *stream->peer.six);
+  }
+}
+
+bool ac__kept_peer(const ac_stream_t *stream, struct sockaddr_storage *address) {
+  *address = (struct sockaddr_storage){0};
+  if (stream->has_peer_six) return memcpy(address, stream->peer.six, sizeof *stream->peer.six);
+  struct sockaddr_in four = {.sin_family = AF_INET, .sin_port = stream->peer.four.port};
+  four.sin_addr.s_addr = stream->peer.four.ip;
+  if (four.sin_port) memcpy(address, &four, sizeof four);
+  return four.sin_port;
 }
 
 ac__streams_t *ac__streams_of(ac_loop_t *loop) {

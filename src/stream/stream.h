@@ -65,8 +65,7 @@ struct ac_stream {
   ac__streams_t *shared;
   ac_stream_t *lower, *upper; /* `upper` only until its transport has closed */
 
-  void *reader; /* the data of a promise */
-  ac__take_cb reader_take;
+  void *reader;        /* the data of a promise, which begins with its ac__take_cb */
   ac__buffer_t *input; /* NULL if it is empty */
   ac__link_t *hang_up_waiters;
 
@@ -78,7 +77,13 @@ struct ac_stream {
   /* These three are used at the bottom of a stack only. */
   ac__link_t scheduled;
   struct ac__linger *linger;
-  struct sockaddr_in6 peer; /* or a sockaddr_in; all zero if it is not known */
+  union {
+    struct {
+      uint32_t ip;
+      uint16_t port; /* 0 if the address is not known */
+    } four;
+    struct sockaddr_in6 *six; /* apart, since an idle connection's size counts */
+  } peer;
 
   uint32_t copied_limit;
   uint32_t work;          /* done in reading since the last pause: see input.c */
@@ -91,8 +96,7 @@ struct ac_stream {
   ac__flow_t flow : 3;
   ac__manner_t manner : 3;
   uint8_t read_doublings, write_doublings; /* how large recent buffers were */
-  uint8_t writes_now, writes_before;       /* in this loop iteration and the last, up to 2 */
-  uint8_t told;                            /* the events that it told of during its last call */
+  uint8_t writes_now;                      /* in this loop iteration, up to 2 */
   uint8_t watched;                         /* the events that the transport was last told of */
 
   /* These are set when it is made, or layered. */
@@ -102,10 +106,13 @@ struct ac_stream {
 
   /* These record what has happened. None is a stage of a life cycle. */
   bool has_written : 1, hung_up : 1;
-  bool has_reply : 1;  /* at the stop, the program had given bytes to the top of this stack */
-  bool owes_puts : 1;  /* confirmed bytes may not have reached the kernel yet */
-  bool needs_push : 1; /* the last write had AC_WRITE_MORE */
-  bool took_input : 1; /* a layer has read from below since it last gave bytes */
+  bool has_reply : 1;   /* at the stop, the program had given bytes to the top of this stack */
+  bool owes_puts : 1;   /* confirmed bytes may not have reached the kernel yet */
+  bool needs_push : 1;  /* the last write had AC_WRITE_MORE */
+  bool took_input : 1;  /* a layer has read from below since it last gave bytes */
+  bool wrote_twice : 1; /* in the last loop iteration */
+  bool told_readable : 1, told_writable : 1; /* by its transport, during the last call of that */
+  bool has_peer_six : 1;
   bool gave_read_error : 1, gave_write_error : 1;
   max_align_t data[];
 };
@@ -161,7 +168,7 @@ static inline bool ac__is_stopped(const ac_stream_t *stream) {
 }
 
 static inline void ac__wake_reader(const ac_stream_t *stream) {
-  if (stream->reader) ac_offer(ac_promise_of(stream->reader), stream->reader_take);
+  if (stream->reader) ac_offer(ac_promise_of(stream->reader), *(ac__take_cb *)stream->reader);
 }
 
 /* So that one stream cannot hold up the rest, it moves this much at a time. */
@@ -208,6 +215,13 @@ void ac__count_work(ac_stream_t *stream, size_t size);
 
 /* Makes `reader` the one reader. Returns 0 or a libuv code. */
 int ac__become_reader(ac_stream_t *stream, void *reader, ac__take_cb take);
+
+/* Keeps an address of IPv4 or IPv6, which a socket forgets at a reset. With no memory it does not.
+ */
+void ac__keep_peer(ac_stream_t *stream, const void *address);
+
+/* False if none is kept. */
+bool ac__kept_peer(const ac_stream_t *stream, struct sockaddr_storage *address);
 
 /* ---- stream.c ---- */
 

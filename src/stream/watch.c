@@ -113,6 +113,7 @@ void ac__wake(ac_stream_t *stream, int events) {
 }
 
 void ac_transport_ready(void *data, int events) {
-  ac__stream_of(data)->told |= (uint8_t)events;
+  if (events & UV_READABLE) ac__stream_of(data)->told_readable = true;
+  if (events & UV_WRITABLE) ac__stream_of(data)->told_writable = true;
   ac__wake(ac__stream_of(data), events);
 }

@@ -82,7 +82,7 @@ static AC__INLINE ac__writer_t *new_writer(ac_stream_t *stream, ac__segment_kind
   stream->io.object.refs++;
   writer->segment.kind = kind;
   writer->stream = stream;
-  writer->from = NULL;
+  writer->segment.is_of_copy = false;
   writer->buffers = (uv_buf_t *)(void *)(writer + 1);
   writer->sent = writer->count = 0;
   return writer;

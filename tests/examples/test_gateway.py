@@ -5,6 +5,7 @@ import re
 import select
 import signal
 import threading
+import time
 
 from harness import EXAMPLES, LOOPBACK, PATIENCE, Case, Program, free_port, is_listening
 from harness import read_to_end, reset, wait_until
@@ -305,5 +306,6 @@ class BeforeRoughPeers(GatewayCase):
         wait_until(lambda: not is_listening(gateway.port), "the intake stops")
         server.sendall(OK)
         self.assertRegex(read_to_end(busy), rb"Connection: close\r\n\r\nok$")
+        time.sleep(0.06)  # two signals within 50 ms are one
         self.assertEqual((gateway.stop(signal.SIGINT), read_to_end(stuck)), (0, b""))
         self.assertIn('0-2 GET "/" 000: cancelled', gateway.stderr())

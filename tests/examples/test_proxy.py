@@ -141,6 +141,7 @@ class Proxy(Case):
         proxy.process.terminate()
         wait_until(lambda: not is_listening(proxy.port), "it stops accepting")
         self.assert_passes(client, server)
+        time.sleep(0.06)  # two signals within 50 ms are one
         self.assertEqual(proxy.stop(), 0)  # a second signal skips the rest of the grace period
         self.assertEqual(client.recv(1), b"")
 

@@ -178,12 +178,12 @@ Test(planted, a_replay_has_the_same_timeline_each_time_with_a_row_for_each_host)
     assert_clean(script, NULL, &options);
     fclose(options.timeline);
     for (char *at = texts[i]; (at = strstr(at, "\"tid\":"));) { /* a track is named by an address */
-      memset(at, ' ', strcspn(at, ","));
+      memmove(at, strchr(at, ','), strlen(strchr(at, ',')) + 1);
     }
   }
   cr_assert_str_eq(texts[0], texts[1]);
   cr_assert(strstr(texts[0], "\"localhost\"") && strstr(texts[0], "\"web\"") &&
             strstr(texts[0], "\"pid\":2"));
-  cr_assert(texts[0][0] == '[' && strcmp(texts[0] + size - 2, "]\n") == 0);
+  cr_assert(texts[0][0] == '[' && strcmp(strchr(texts[0], '\0') - 2, "]\n") == 0);
   free(texts[0]), free(texts[1]);
 }

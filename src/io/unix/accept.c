@@ -113,7 +113,7 @@ static bool take(void *source, ac__taker_t *taker, ac_result_t *result) {
     error = ac__stream_on(self->listener.source.io.object.loop, self->held, type, true, &stream);
   }
   if (!error) self->held = -1;
-  if (!error && type == UV_TCP) stream->peer = self->peer;
+  if (!error && type == UV_TCP) ac__keep_peer(stream, &self->peer);
   *result = error ? ac_error(error) : ac_ok_ptr(stream, ac_io_unref);
   return true;
 }

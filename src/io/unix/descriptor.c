@@ -89,7 +89,7 @@ static int allocate(ac_loop_t *loop, size_t handle_size, ac__descriptor_t **made
     return UV_ENOMEM;
   }
   self->poller = poller;
-  self->watch = (ac__watch_t){.fd = -1, .ready = ac__on_descriptor_event};
+  self->watch = (ac__watch_t){.fd = -1};
   self->reopened = -1;
   return 0;
 }

@@ -68,7 +68,6 @@ static inline size_t ac__queued_by_program(const ac__descriptor_t *self) {
 /* ---- readiness.c ---- */
 
 void ac__descriptor_watch(void *data, int events);
-void ac__on_descriptor_event(ac__watch_t *watch, int events);
 
 /* Whether the program has called uv_write() since the stream took bytes that are yet to be sent. */
 bool ac__has_intruder(ac__descriptor_t *self);

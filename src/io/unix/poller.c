@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -22,7 +24,10 @@ struct ac__poller {
   ac__service_t service;
   int fd;
   size_t watched;
-  ac__ring_t registered, guards;
+  ac__ready_cb ready;
+  ac__watch_t **registered; /* by descriptor, to be registered again after a fork */
+  size_t places;
+  ac__ring_t guards;
   ac__fork_hook_t fork_hook;
   bool has_forked; /* so its descriptor only holds the number */
   AC__OWN_HANDLE(uv_poll_t) poll;
@@ -118,8 +123,9 @@ static void let_go_of_queue(ac__fork_hook_t *hook) {
 static void register_again(ac__poller_t *poller) {
   poller->has_forked = false;
   replace_descriptor(poller, open_queue);
-  for (ac__ring_t *at = poller->registered.next; at != &poller->registered; at = at->next) {
-    ac__watch_t *watch = (ac__watch_t *)at;
+  for (size_t fd = 0; fd < poller->places; fd++) {
+    ac__watch_t *watch = poller->registered[fd];
+    if (!watch) continue;
     uint8_t registered = watch->registered;
     watch->registered = 0;
     change(poller->fd, watch, registered);
@@ -127,9 +133,22 @@ static void register_again(ac__poller_t *poller) {
   }
 }
 
-void ac__forget_watch(ac__watch_t *watch) {
-  if (watch->registered) ac__ring_remove(&watch->link);
+void ac__forget_watch(ac__poller_t *poller, ac__watch_t *watch) {
+  if ((size_t)watch->fd < poller->places && poller->registered[watch->fd] == watch) {
+    poller->registered[watch->fd] = NULL;
+  }
   watch->registered = 0;
+}
+
+static bool make_place(ac__poller_t *poller, size_t fd) {
+  if (fd < poller->places) return true;
+  size_t places = 2 * (fd + 1);
+  ac__watch_t **larger = realloc(poller->registered, places * sizeof(ac__watch_t *));
+  if (!larger) return false;
+  memset(larger + poller->places, 0, (places - poller->places) * sizeof(ac__watch_t *));
+  poller->registered = larger;
+  poller->places = places;
+  return true;
 }
 
 static void on_poll(uv_poll_t *poll, int status, int events) {
@@ -139,13 +158,14 @@ static void on_poll(uv_poll_t *poll, int status, int events) {
 
 static int set_events(ac__poller_t *poller, ac__watch_t *watch, int events, int registered) {
   if (poller->has_forked) register_again(poller);
+  if (registered && !make_place(poller, (size_t)watch->fd)) return UV_ENOMEM;
   if (registered != watch->registered && change(poller->fd, watch, registered) != 0 && events) {
     return uv_translate_sys_error(errno);
   }
   poller->watched += (size_t)(!!events - !!watch->events);
   watch->events = (uint8_t)events;
-  ac__forget_watch(watch);
-  if (registered) ac__ring_append(&poller->registered, &watch->link);
+  ac__forget_watch(poller, watch);
+  if (registered) poller->registered[watch->fd] = watch;
   watch->registered = (uint8_t)registered;
   ac__keep_loop_alive(&poller->poll.uv, poller->watched);
   return 0;
@@ -153,7 +173,8 @@ static int set_events(ac__poller_t *poller, ac__watch_t *watch, int events, int 
 
 /* A server waits for a hang-up beside each request. To save two system calls each time, that stays
  * registered until it comes. */
-int ac__watch(ac__poller_t *poller, ac__watch_t *watch, int events) {
+int ac__watch(ac__poller_t *poller, ac__watch_t *watch, int events, ac__ready_cb ready) {
+  poller->ready = ready;
   return set_events(poller, watch, events, events | (watch->registered & UV_DISCONNECT));
 }
 
@@ -162,7 +183,7 @@ void ac__deregister(ac__poller_t *poller, ac__watch_t *watch) {
 }
 
 static void tell(ac__poller_t *poller, ac__watch_t *watch, int events) {
-  watch->ready(watch, events);
+  poller->ready(watch, events);
   if (events & UV_DISCONNECT) set_events(poller, watch, watch->events, watch->events);
 }
 
@@ -194,7 +215,6 @@ static int open_poller(void *service) {
   ac__io_add_handle(service, &poller->poll.handle);
   ac__io_add_handle(service, &poller->prepare.handle);
   ac__ring_init(&poller->guards);
-  ac__ring_init(&poller->registered);
   ac__add_fork_hook(&poller->fork_hook, let_go_of_queue);
   uv_prepare_start(&poller->prepare.uv, on_prepare);
   uv_poll_start(&poller->poll.uv, UV_READABLE, on_poll);
@@ -209,11 +229,15 @@ static void stop(ac__io_t *io) {
   close(poller->fd);
 }
 
+static void destroy(ac__io_t *io) {
+  free(((ac__poller_t *)io)->registered);
+}
+
 int ac__poller_descriptor(const ac__poller_t *poller) {
   return poller->fd;
 }
 
 int ac__use_poller(ac_loop_t *loop, ac__poller_t **poller) {
-  static const ac__io_type_t type = {.stop = stop};
+  static const ac__io_type_t type = {.stop = stop, .destroy = destroy};
   return ac__use_service(loop, &type, sizeof **poller, open_poller, poller);
 }

@@ -9,12 +9,13 @@ typedef struct ac__poller ac__poller_t;
 
 /* A descriptor that may be watched. */
 typedef struct ac__watch {
-  ac__ring_t link; /* while it is registered */
   int fd;
   uint8_t events;     /* that are asked for */
   uint8_t registered; /* with the kernel: those, and a hang-up that once was */
-  void (*ready)(struct ac__watch *watch, int events); /* must not free any watch */
 } ac__watch_t;
+
+/* It is the same for all watches, and frees none. */
+typedef void (*ac__ready_cb)(ac__watch_t *watch, int events);
 
 /* Gives a reference, for ac_io_unref. Returns 0 or a libuv code. */
 int ac__use_poller(ac_loop_t *loop, ac__poller_t **poller);
@@ -23,13 +24,13 @@ int ac__poller_descriptor(const ac__poller_t *poller);
 
 /* Sets which of UV_READABLE, UV_WRITABLE and UV_DISCONNECT to tell of, for as long as they hold. An
  * error on the descriptor is told as all of them. Returns 0 or a libuv code. */
-int ac__watch(ac__poller_t *poller, ac__watch_t *watch, int events);
+int ac__watch(ac__poller_t *poller, ac__watch_t *watch, int events, ac__ready_cb ready);
 
 /* Takes it out of the kernel, which ac__watch with no events may not. */
 void ac__deregister(ac__poller_t *poller, ac__watch_t *watch);
 
 /* For a descriptor that has been closed, which the kernel has forgotten. */
-void ac__forget_watch(ac__watch_t *watch);
+void ac__forget_watch(ac__poller_t *poller, ac__watch_t *watch);
 
 /* Something to look at before each poll, for as long as it is in the poller's ring. */
 typedef struct ac__guard {

@@ -41,7 +41,7 @@ static void on_wrapped_readable(uv_stream_t *uv, ssize_t status, const uv_buf_t 
   on_readable(ac__find_wrapped(uv)->owner, status);
 }
 
-void ac__on_descriptor_event(ac__watch_t *watch, int events) {
+static void on_event(ac__watch_t *watch, int events) {
   ac__descriptor_t *self = AC__CONTAINER(watch, ac__descriptor_t, watch);
   if (events & (UV_READABLE | UV_DISCONNECT)) self->input = AC__ANNOUNCED;
   if (events & UV_WRITABLE && self->output == AC__FULL) self->output = AC__MID_MESSAGE;
@@ -75,15 +75,17 @@ static void watch_reading(ac__descriptor_t *self, bool wanted) {
 void ac__descriptor_watch(void *data, int events) {
   ac__descriptor_t *self = data;
   /* The kernel has forgotten a descriptor that the program closed, and its number may be in use. */
-  if (ac__is_gone(self) && self->watch.fd > STDERR_FILENO) ac__forget_watch(&self->watch);
+  if (ac__is_gone(self) && self->watch.fd > STDERR_FILENO) {
+    ac__forget_watch(self->poller, &self->watch);
+  }
   if (!self->is_detached) {
     if (!self->only_writes) watch_reading(self, events & UV_READABLE);
     events &= ~UV_READABLE;
   }
   if (events == self->watch.events) return;
   bool waited_to_write = self->watch.events & UV_WRITABLE;
-  int error =
-      events && ac__is_gone(self) ? UV_EBADF : ac__watch(self->poller, &self->watch, events);
+  int error = events && ac__is_gone(self) ? UV_EBADF
+                                          : ac__watch(self->poller, &self->watch, events, on_event);
   bool waits_to_write = self->watch.events & UV_WRITABLE;
   if (self->handle.is_wrapped && waits_to_write && !waited_to_write) {
     self->guard.check = check_for_intruder;

@@ -32,7 +32,7 @@ static bool take(void *source, ac__taker_t *taker, ac_result_t *result) {
   } else {
     ac__stream_connected(stream);
     struct sockaddr_storage peer;
-    if (ac_io_peer_address(stream, &peer) == 0) memcpy(&stream->peer, &peer, sizeof stream->peer);
+    if (ac_io_peer_address(stream, &peer) == 0) ac__keep_peer(stream, &peer);
   }
   *result = error ? ac_error(error) : ac_ok_ptr(stream, ac_io_unref);
   return true;
