@@ -59,8 +59,6 @@ set(CPACK_DEBIAN_RUNTIME_PACKAGE_SECTION libs)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_RUNTIME_DESCRIPTION "This package has the shared libraries. They give C programs on libuv
 tasks that can be cancelled, with deadlines and cleanups.")
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ${BUILD_SHARED_LIBS})
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_DEV_PACKAGE_NAME libasynccancel-dev)
 set(CPACK_DEBIAN_DEV_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_DEV_PACKAGE_DEPENDS "libuv1-dev (>= ${libuv_minimum}), pkgconf | pkg-config")
@@ -73,7 +71,13 @@ if(BUILD_SHARED_LIBS)
 endif()
 set(debian ${PROJECT_BINARY_DIR}/debian)
 file(WRITE ${debian}/triggers "activate-noawait ldconfig\n")
-set(CPACK_DEBIAN_RUNTIME_PACKAGE_CONTROL_EXTRA ${debian}/triggers)
+# If CPack made this list, it would add scripts that run ldconfig, which is the trigger's job.
+set(provider "${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} ${CPACK_DEBIAN_RUNTIME_PACKAGE_NAME} (>= ${PROJECT_VERSION})")
+file(WRITE ${debian}/shlibs "libasynccancel ${provider}\n")
+if(TARGET asynccancel-tls)
+  file(APPEND ${debian}/shlibs "libasynccancel-tls ${provider}\n")
+endif()
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_CONTROL_EXTRA ${debian}/triggers ${debian}/shlibs)
 string(TIMESTAMP now "%a, %d %b %Y %H:%M:%S +0000" UTC)
 file(WRITE ${debian}/changelog "asynccancel (${PROJECT_VERSION}) unstable; urgency=medium
 

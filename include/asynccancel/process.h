@@ -36,7 +36,7 @@ typedef struct {
   /** The program and its arguments; then NULL. No shell. A program with no slash is found on the
    * PATH of `env`, or if that has none on this process's. */
   const char *const *args;
-  const char *const *env; /**< "NAME=value" and then NULL. The default is this process's. */
+  const char *const *env; /**< Each is `NAME=value`; then NULL. The default is this process's. */
   const char *cwd;        /**< The default is this process's. */
   bool pipe[3];           /**< Which of stdin, stdout and stderr are streams. */
   /** Stopping or closing it stops its descendants too, even after it has exited. On Unix it loses
