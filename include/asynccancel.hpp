@@ -234,7 +234,8 @@ struct promise : frame {
   task get_return_object() noexcept {
     handle = std::coroutine_handle<promise>::from_promise(*this);
     frame *self = this;
-    return ac_coroutine(loop, drive, &self, sizeof(frame *));
+    return ac_coroutine(loop, drive, &self,
+                        sizeof(frame *)); /* NOLINT(bugprone-sizeof-expression) */
   }
   std::suspend_always initial_suspend() noexcept {
     return {};
@@ -275,15 +276,17 @@ template <class Body>
 ac_task_t *guard(ac_loop_t *loop, Body &&body) noexcept {
   try {
     auto call = [&] {
-      if constexpr (std::invocable<Body, ac_loop_t *>)
+      if constexpr (std::invocable<Body, ac_loop_t *>) {
         return body(loop);
-      else
+      } else {
         return body();
+      }
     };
-    if constexpr (std::is_void_v<decltype(call())>)
+    if constexpr (std::is_void_v<decltype(call())>) {
       return call(), nullptr;
-    else
+    } else {
       return call();
+    }
   } catch (...) {
     return ac_ready(loop, detail::caught());
   }

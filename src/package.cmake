@@ -71,13 +71,10 @@ if(BUILD_SHARED_LIBS)
 endif()
 set(debian ${PROJECT_BINARY_DIR}/debian)
 file(WRITE ${debian}/triggers "activate-noawait ldconfig\n")
-# If CPack made this list, it would add scripts that run ldconfig, which is the trigger's job.
-set(provider "${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} ${CPACK_DEBIAN_RUNTIME_PACKAGE_NAME} (>= ${PROJECT_VERSION})")
-file(WRITE ${debian}/shlibs "libasynccancel ${provider}\n")
-if(TARGET asynccancel-tls)
-  file(APPEND ${debian}/shlibs "libasynccancel-tls ${provider}\n")
-endif()
-set(CPACK_DEBIAN_RUNTIME_PACKAGE_CONTROL_EXTRA ${debian}/triggers ${debian}/shlibs)
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_CONTROL_EXTRA ${debian}/triggers)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ${BUILD_SHARED_LIBS})
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(CPACK_POST_BUILD_SCRIPTS ${PROJECT_SOURCE_DIR}/src/debian.cmake)
 string(TIMESTAMP now "%a, %d %b %Y %H:%M:%S +0000" UTC)
 file(WRITE ${debian}/changelog "asynccancel (${PROJECT_VERSION}) unstable; urgency=medium
 

@@ -256,9 +256,9 @@ AC_API AC_MUST_USE ac_task_t *ac_copy(ac_stream_t *from, ac_stream_t *to, uint64
  * faster, but the peer gets whatever the file holds when the bytes leave the kernel, which may be
  * after the copy has ended. Replacing the file by a rename is safe.
  *
- * @return 0, or UV_EINVAL if `file` is not the stream of a file.
+ * @return 0, or UV_EINVAL if `stream` is not that of a file.
  */
-AC_API int ac_allow_sendfile(ac_stream_t *file);
+AC_API int ac_allow_sendfile(ac_stream_t *stream);
 
 /**
  * Copies both ways, and passes on each end. `num` is how many bytes went, in all. When one

@@ -71,16 +71,7 @@ static int spawn(ac_process_t *made, const ac_process_options_t *options,
   return ac__spawn(ac_loop_uv(made->io.object.loop), &made->own.uv, how);
 }
 
-int ac__spawn_process(ac_loop_t *loop, const ac_process_options_t *options, bool is_tied,
-                      ac_process_t **process) {
-  if (process) *process = NULL;
-  if (!process || !options || !options->args || !options->args[0]) return UV_EINVAL;
-  for (int i = 0; i < AC__PIPES; i++) {
-    if (!is_valid(options, i)) return UV_EINVAL;
-  }
-  if (ac__system(loop)) return UV_ENOTSUP;
-  ac_process_t *made = ac__io_new(loop, &ac__process_type, sizeof *made);
-  if (!made) return UV_ENOMEM;
+static int set_up_and_spawn(ac_process_t *made, const ac_process_options_t *options, bool is_tied) {
   uv_file childs_ends[AC__PIPES] = {-1, -1, -1};
   uv_file lifeline = -1;
   int error = is_tied ? ac__open_lifeline(&made->lifeline, &lifeline) : 0;
@@ -93,6 +84,20 @@ int ac__spawn_process(ac_loop_t *loop, const ac_process_options_t *options, bool
   for (int i = 0; i < AC__PIPES; i++) {
     if (childs_ends[i] >= 0) ac__close_file(childs_ends[i]);
   }
+  return error;
+}
+
+int ac__spawn_process(ac_loop_t *loop, const ac_process_options_t *options, bool is_tied,
+                      ac_process_t **process) {
+  if (process) *process = NULL;
+  if (!process || !options || !options->args || !options->args[0]) return UV_EINVAL;
+  for (int i = 0; i < AC__PIPES; i++) {
+    if (!is_valid(options, i)) return UV_EINVAL;
+  }
+  if (ac__system(loop)) return UV_ENOTSUP;
+  ac_process_t *made = ac__io_new(loop, &ac__process_type, sizeof *made);
+  if (!made) return UV_ENOMEM;
+  int error = set_up_and_spawn(made, options, is_tied);
   if (error && !is_listed(ac_loop_uv(loop), &made->own.uv)) {
     ac__process_type.destroy(&made->io);
     ac_free(made);

@@ -1,6 +1,16 @@
 /* What a stream waits for, and who is woken when that comes. */
 #include "queue.h"
 
+ac__streams_t *ac__streams_of(ac_loop_t *loop) {
+  static const char key = 0;
+  ac__streams_t *shared = ac_loop_local(loop, &key, sizeof *shared);
+  if (shared && !shared->loop) {
+    shared->loop = loop;
+    ac__ring_init(&shared->pins.buffers);
+  }
+  return shared;
+}
+
 /* ---- Before the poll ---- */
 
 static void before_poll(void *data) {
