@@ -14,8 +14,14 @@
 static const int signals[AC__CRASH_SIGNALS] = {SIGSEGV, SIGABRT, SIGILL, SIGFPE};
 static const char start[] = "asynccancel: the simulation crashed: replay ";
 
-static _Thread_local char line[sizeof start + AC__KEY_SIZE];
-static _Thread_local const ac__crash_handlers_t *programs;
+#ifdef __MINGW32__ /* where that would make the library need a DLL of GCC's */
+#define PER_THREAD
+#else
+#define PER_THREAD _Thread_local
+#endif
+
+static PER_THREAD char line[sizeof start + AC__KEY_SIZE];
+static PER_THREAD const ac__crash_handlers_t *programs;
 
 void ac__set_crash_key(const char *key) {
   size_t size = strlen(key);
