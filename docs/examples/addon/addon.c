@@ -66,8 +66,9 @@ static napi_value start_sleep(napi_env env, napi_callback_info info) {
   napi_get_cb_info(env, info, &(size_t){2}, arguments, NULL, &loop);
   bool is_number = napi_get_value_int64(env, arguments[0], &ms) == napi_ok;
   call_t *call = is_number ? ac_alloc(loop, sizeof *call) : NULL;
-  if (!call)
+  if (!call) {
     return napi_throw_error(env, NULL, is_number ? "out of memory" : "ms is not a number"), NULL;
+  }
   call->env = env;
   napi_create_promise(env, &call->promise, &promise);
   ac_task_t *task = ac_sleep_ms(loop, ms);
