@@ -13,8 +13,9 @@
  *
  * **Failure.** A function that returns a task never returns NULL. A bad argument or a lack of
  * memory gives a task that cancels what it was handed, runs its cleanups, and fails with
- * UV_EINVAL or UV_ENOMEM. A NULL loop, task, token or other object where one is needed, an object
- * of the wrong type, or tasks of two loops in one tree, abort the program with a message.
+ * UV_EINVAL or UV_ENOMEM. A NULL loop, task or other object where one is needed, an object
+ * of the wrong type, or tasks of two loops in one tree, abort the program with a message. A NULL
+ * token is one that is never cancelled, but ac_with_token() refuses it and ac_token_wait() aborts.
  *
  * **Callbacks.** Steps, cleanups and promise callbacks run from the loop, never inside the call
  * that registers, spawns, settles or cancels. They may call any function but ac_run().
