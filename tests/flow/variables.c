@@ -61,7 +61,7 @@ Test(variables, a_drop_a_take_a_failure_and_a_move_each_empty_the_variable) {
 
 AC_COROUTINE(numbers, state_t) {
   AC_BEGIN(co);
-  AC_LET(co, self->number, ok_after(1, INT64_MIN));
+  AC_LET(co, self->number, ac_ready(co->loop, ac_ok(INT64_MIN)));
   AC_LET(co, self->small, ok_after(1, -3));
   cr_assert(self->number == INT64_MIN && AC_MOVE(co, self->small).num == -3 && self->small == -1);
   AC_TRY_LET(co, self->number, fail_after(1, 5));
