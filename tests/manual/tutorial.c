@@ -55,7 +55,7 @@ static STEP(check_frame) {
 static ac_task_t *collect_from_a_server_that_hangs_up(ac_loop_t *on, void *data) {
   ac_listener_t *listener = NULL;
   cr_assert_eq(ac_tcp_listen(on, "localhost", 0, &listener), 0);
-  ac_task_t *frame = AC_TASK(on, collect, .port = ac_io_port(listener), .count = 3);
+  ac_task_t *frame = collect_frame(on, ac_io_port(listener), 3);
   return AC_RACE(on, ac_serve(listener, answer_once, data, NULL),
                  ac_then(frame, check_frame, NULL));
 }
