@@ -17,8 +17,10 @@ static X509 *issue(EVP_PKEY *key, const char *subject, int extension, const char
   X509_gmtime_adj(X509_getm_notBefore(certificate), -2 * DAY_S);
   X509_gmtime_adj(X509_getm_notAfter(certificate), identity.has_expired ? -DAY_S : DAY_S);
   X509_set_pubkey(certificate, key);
-  X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "O", MBSTRING_ASC,
-                             (const unsigned char *)subject, -1, -1, 0);
+  X509_NAME *name = X509_NAME_new();
+  X509_NAME_add_entry_by_txt(name, "O", MBSTRING_ASC, (const unsigned char *)subject, -1, -1, 0);
+  X509_set_subject_name(certificate, name);
+  X509_NAME_free(name);
   X509_set_issuer_name(certificate,
                        X509_get_subject_name(identity.signs_itself ? certificate : authority));
   X509_EXTENSION *added = X509V3_EXT_conf_nid(NULL, NULL, extension, value);

@@ -140,7 +140,7 @@ Test(tls, a_close_is_a_clean_end_and_a_cut_is_an_error) {
 Test(tls, an_upgrade_works_and_plaintext_that_was_read_ahead_breaks_the_handshake) {
   for (int injected = 0; injected < 2; injected++) {
     link_streams(IN_MEMORY, plain);
-    number_of(ac_put(plain[0], "STARTTLS\nDELETE ALL\n", injected ? 20 : 9));
+    number_of(ac_put(plain[0], "STARTTLS\nREMOVE ALL\n", injected ? 20 : 9));
     ac_task_t *client = ac_spawn(ac_tls_connect(plain[0], "localhost", client_context()));
     number_of(ac_read_until(plain[1], got, 99, "\n", 1));
     cr_assert_eq(error_of(ac_write(plain[0], "x", 1)), UV_EBUSY);

@@ -24,7 +24,7 @@ struct kevent {
 };
 
 #define EV_SET(event, fd, which, how, fflags, data, user) \
-  (*(event) = (struct kevent){fd, which, how, user})
+  (*(event) = (struct kevent){fd, which, (unsigned short)(how), user})
 
 /* A descriptor is in one queue at most. */
 static struct {
