@@ -42,7 +42,9 @@ ac::task thrower(ac_loop_t *loop) {
 ac::task values_belong_to_their_results(ac_loop_t *loop) {
   co_await ac_ready(loop, owned("discarded "));
   ac::result kept;
-  for (const char *word : {"first ", "second "}) kept = co_await ac_ready(loop, owned(word));
+  for (const char *word : {"first ", "second "}) {
+    kept = co_await ac_ready(loop, owned(word));
+  }
   CHECK(trace == "discarded first " && kept.get<noted>() == kept.get<noted *>());
   ac::result all =
       co_await ac::gather(loop, number_after(loop, 1, 7), ac_ready(loop, owned("slot ")));
