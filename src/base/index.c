@@ -6,6 +6,8 @@
 #include <assert.h>
 #include <string.h>
 
+#include "hash.h"
+
 enum { REGION_BITS = 16, LEAST_SIZE = 64 };
 
 typedef struct ac__slab_index {
@@ -24,7 +26,7 @@ static bool is_in(const ac__slab_t *slab, const void *pointer) {
 }
 
 static size_t first_place(const index_t *index, uintptr_t address) {
-  return (size_t)((address >> REGION_BITS) * UINT64_C(0x9e3779b97f4a7c15) >> 32) % index->size;
+  return ac__hash_address(address >> REGION_BITS) % index->size;
 }
 
 /* The first place for `slab` that holds `sought`. */

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/hash.h"
 #include "loop.h"
 
 /* A variable's type is its size, and that is negative for a pointer. */
@@ -27,7 +28,7 @@ static inline void ac__clear_variable(void *address, int type) {
 
 /* The link that leads to the loan of a variable, which is 0 if it has none. */
 static inline ac__loans_t *ac__place_of_variable(const ac__ledger_t *ledger, const void *address) {
-  uint64_t hash = (uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+  uint32_t hash = ac__hash_address((uintptr_t)address);
   ac__loans_t *place = &ledger->at[hash & (ledger->size - 1)].bucket;
   while (*place && ledger->at[*place].variable.address != address) {
     place = &ledger->at[*place].variable.next_in_bucket;

@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BUCKET_BITS = 14, BUCKETS = 1 << BUCKET_BITS };
+#include "base/hash.h"
+
+enum { BUCKETS = 1 << 14 };
 
 typedef struct open_span {
   ac_span_t span;
@@ -85,8 +87,7 @@ static void write_event(const timeline_t *self, const open_span_t *open, int64_t
 
 /* Where the open one is that has the task and the kind of `span`, or would go. */
 static open_span_t **place_of(const timeline_t *self, const ac_span_t *span) {
-  open_span_t **place =
-      &self->open_spans[(uintptr_t)span->task * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS)];
+  open_span_t **place = &self->open_spans[ac__hash_address((uintptr_t)span->task) % BUCKETS];
   while (*place && ((*place)->span.task != span->task || (*place)->span.kind != span->kind)) {
     place = &(*place)->next;
   }

@@ -3,6 +3,7 @@
  * their owners, so a server that wraps none never takes the lock. */
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/lock.h"
 #include "handle.h"
 
@@ -14,7 +15,7 @@ static size_t bucket_count = FIRST_BUCKETS, handle_count;
 
 /* Where `uv` is, or would go. */
 static ac__handle_t **place_of(const void *uv) {
-  uint64_t hash = (uintptr_t)uv * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+  uint32_t hash = ac__hash_address((uintptr_t)uv);
   ac__handle_t **place = &buckets[hash & (bucket_count - 1)];
   while (*place && (*place)->uv != uv) place = &(*place)->next;
   return place;
