@@ -98,7 +98,7 @@ static ac_task_t *collect_until_exit(ac_loop_t *loop, ac_result_t *cancelled, vo
   (void)cancelled;
   if (((collector_t *)data)->has_ended) return NULL;
   ac_task_t *stop = ac_process_wait(((collector_t *)data)->command->process);
-  ac_cancel(stop); /* the gather's own wait may have failed, and stopped nothing */
+  ac_cancel(stop); /* the race's own wait may have failed, and stopped nothing */
   ac_task_t *both =
       AC_RACE(loop, ac_repeat(loop, collect_next, data), ac_finally(stop, yield_once, NULL));
   return ac_finally(both, collect_rest, data);

@@ -35,7 +35,8 @@ static ac_result_t hand_back(ac_loop_t *loop, ac_stream_t *stream) {
 
 AC_COROUTINE(unwrap, unwrap_t) {
   AC_BEGIN(co);
-  if (refusal_of(self->stream)) AC_RETURN(co, ac_error(refusal_of(self->stream)));
+  int error = refusal_of(self->stream);
+  if (error) AC_RETURN(co, ac_error(error));
   AC_AWAIT(co, ac_flush(self->stream));
   AC_RETURN(co, hand_back(co->loop, self->stream));
   AC_FINALLY(co);

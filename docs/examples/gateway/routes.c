@@ -44,11 +44,12 @@ typedef struct {
 
 static ac_task_t *add_own(ac_loop_t *loop, ac_result_t *result, void *data) {
   totals_t *totals = data;
+  ac_counters_t counters = ac_counters(loop);
   totals->connections += totals->core->connections;
   totals->requests += totals->core->requests;
   totals->failures += totals->core->failures;
-  totals->tasks += ac_counters(loop).live_tasks;
-  totals->deadlines += ac_counters(loop).deadlines_fired;
+  totals->tasks += counters.live_tasks;
+  totals->deadlines += counters.deadlines_fired;
   totals->objects += ac_io_count(loop);
   return NULL;
 }
