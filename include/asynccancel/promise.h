@@ -77,6 +77,20 @@ AC_INLINE void ac_settle(ac_task_t *promise, ac_result_t result) {
 AC_API void ac_offer(ac_task_t *promise, void (*take)(ac_task_t *promise, void *data));
 
 /**
+ * Gives a promise a short path, for the common case in which it need not wait.
+ *
+ * When a coroutine awaits the promise, with or without a deadline, the library may call `try_now`
+ * first. If that returns a number of 0 or more, the promise succeeds with it, and only `release` is
+ * still called. If it returns a negative number, it must have taken nothing, and `start` is called
+ * as usual. It is never called for a promise that has been cancelled or has lost a race. The
+ * library can also skip it, so `start` has to handle every case.
+ *
+ * @param promise  Borrowed. Call this straight after making it: later the call has no effect.
+ * @param try_now  Gets the promise's data. It should do no more than look in a buffer and copy.
+ */
+AC_API void ac_on_await(ac_task_t *promise, int64_t (*try_now)(void *data));
+
+/**
  * Calls the `cancel` of a begun promise now, if it has been cancelled and has yet to be told. A
  * cancel reaches a promise in a later turn, so a source calls this before it gives an item to a
  * waiter.

@@ -71,6 +71,8 @@ typedef struct {
   bool awaits_in_turn;
   /* It has `loans`, and `variables` too. */
   bool lends, has_variables;
+  /* It is a wrapper that does nothing if its child succeeds at once. */
+  bool only_sets_timer;
   /* It only joins a task to what started it, so dumps leave it out. */
   bool is_plumbing;
   /* See flow/landmark.h. A kind has a spare word if it is neither queued nor armed while it waits.
@@ -136,6 +138,7 @@ struct ac_task {
           };
         };
         int64_t (*quiet_ms)(void *data); /* a promise's, while it waits: see ac_on_idle() */
+        int64_t (*try_now)(void *data);  /* a promise's, until it begins: see ac_on_await() */
         uint64_t idle_ticks;             /* an idle deadline's */
       };
     };

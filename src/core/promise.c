@@ -110,6 +110,7 @@ static AC__INLINE ac_task_t *init(ac_task_t *task, const ac_promise_type_t *type
   if (AC__UNLIKELY(!type || !type->start)) ac__set_flags(task, AC__INVALID);
   promise_of(task)->type = type ? type : &no_type;
   promise_of(task)->data = data;
+  task->try_now = NULL;
   return ac__finish_vital(task);
 }
 
@@ -231,6 +232,13 @@ void ac_offer(ac_task_t *promise, void (*take)(ac_task_t *promise, void *data)) 
   promise->take = take;
   set_offer(promise, true);
   ac__enqueue_once(loop, promise);
+}
+
+void ac_on_await(ac_task_t *promise, int64_t (*try_now)(void *data)) {
+  if (AC__LIKELY(promise && promise->flags == AC__CAN_DEFER &&
+                 promise->kind == &ac__promise_kind)) {
+    promise->try_now = try_now;
+  }
 }
 
 void ac_on_idle(ac_task_t *promise, int64_t (*quiet_ms)(void *data)) {

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "landmark.h"
+#include "short_path.h"
 
 enum { SPIN = 1000 };
 
@@ -69,7 +70,9 @@ static AC__INLINE ac_task_t *advance(ac_loop_t *loop, coroutine_t *self, ac_resu
       ac__set_flags(task, AC__SHOWS_LOAN);
     }
   }
-  self->co.result = *result;
+  /* By fields, as they have just been stored. One wide load would stall until they have landed. */
+  self->co.result =
+      (ac_result_t){result->status, result->error, {result->num}, result->drop, result->loan};
   self->co.asks = AC_CO_END;
   loop->current = task;
   ac_task_t *next = self->function(&self->co, self->state);
@@ -117,8 +120,8 @@ static bool may_go_on(const coroutine_t *self, ac_status_t status, bool unmade) 
 /* A cancelled token makes every later task that is bound to it end at once. */
 static AC__COLD void check_spin(coroutine_t *self, const ac_task_t *child,
                                 const ac_result_t *result) {
-  bool spun =
-      self->co.asks == AC_CO_TRY && result->status == AC_CANCELLED && child->flags & AC__SKIP;
+  bool spun = self->co.asks == AC_CO_TRY && result->status == AC_CANCELLED && child &&
+              child->flags & AC__SKIP;
   if (!spun && self->co.asks == AC_CO_TRY) self->spins = 0;
   if (!spun || ++self->spins != SPIN) return;
   char message[128];
@@ -131,7 +134,7 @@ static AC__COLD void check_spin(coroutine_t *self, const ac_task_t *child,
 /* For an await that has not succeeded, and for debug mode. */
 static AC__NOINLINE ac_task_t *resume_with_care(ac_loop_t *loop, coroutine_t *self,
                                                 const ac_task_t *child, ac_result_t *result) {
-  if (loop->options.debug && child) check_spin(self, child, result);
+  if (loop->options.debug) check_spin(self, child, result);
   bool unmade = child == loop->no_memory;
   ac_task_t *next = may_go_on(self, result->status, unmade) ? advance(loop, self, result) : NULL;
   if (!next) return end_part(loop, self, result);
@@ -142,17 +145,33 @@ static AC__NOINLINE ac_task_t *resume_with_care(ac_loop_t *loop, coroutine_t *se
   return NULL;
 }
 
-static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result) {
-  coroutine_t *self = (coroutine_t *)task;
-  if (task->flags & AC__SHOWS_LOAN) {
-    ac__clear_flags(task, AC__SHOWS_LOAN);
-    if (self->co.asks != AC_CO_RETURN) drop_from_line(loop, &task->loans, self->co.line);
-  }
+/* An await has ended, so `co.result` no longer keeps a value that was jumped over. */
+static AC__INLINE void forget_last_result(ac_loop_t *loop, coroutine_t *self) {
+  if (!(self->task.flags & AC__SHOWS_LOAN)) return;
+  ac__clear_flags(&self->task, AC__SHOWS_LOAN);
+  if (self->co.asks != AC_CO_RETURN) drop_from_line(loop, &self->task.loans, self->co.line);
+}
+
+static AC__INLINE ac_task_t *go_on(ac_loop_t *loop, coroutine_t *self, const ac_task_t *child,
+                                   ac_result_t *result) {
   if (AC__UNLIKELY(result->status != AC_OK || loop->options.debug)) {
     return resume_with_care(loop, self, child, result);
   }
   ac_task_t *next = self->co.asks != AC_CO_RETURN ? advance(loop, self, result) : NULL;
   return next ? next : end_part(loop, self, result);
+}
+
+static ac_task_t *resume(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result) {
+  coroutine_t *self = (coroutine_t *)task;
+  forget_last_result(loop, self);
+  ac_task_t *next = go_on(loop, self, child, result);
+  for (int64_t number = 0; next && (number = ac__try_short_path(loop, next)) >= 0;) {
+    loop->running_flags = task->flags;
+    forget_last_result(loop, self);
+    *result = ac_ok(number);
+    next = go_on(loop, self, NULL, result);
+  }
+  return next;
 }
 
 static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {

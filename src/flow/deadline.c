@@ -78,6 +78,7 @@ static uint64_t deadline_of(const ac_task_t *task) {
 
 static const ac__kind_t deadline_kind = {.name = "wait_for",
                                          .resume = resume_deadline,
+                                         .only_sets_timer = true,
                                          .expire = expire_deadline,
                                          .passes_on = passes_on,
                                          .deadline = deadline_of};
@@ -107,6 +108,7 @@ static ac_task_t *start_wait_until(ac_loop_t *loop, ac_task_t *task, ac_result_t
 ac_task_t *ac_wait_until(ac_task_t *task, int64_t time_ms) {
   static const ac__kind_t kind = {.name = "wait_until",
                                   .start = start_wait_until,
+                                  .only_sets_timer = true,
                                   .resume = resume_deadline,
                                   .expire = expire_deadline,
                                   .passes_on = passes_on,
@@ -156,6 +158,7 @@ static void expire_idle(ac_loop_t *loop, ac_task_t *task) {
 static const ac__kind_t idle_kind = {.name = "wait_for_idle",
                                      .resume = resume_deadline,
                                      .expire = expire_idle,
+                                     .only_sets_timer = true,
                                      .is_landmark = true,
                                      .passes_on = passes_on};
 
@@ -167,13 +170,18 @@ ac_task_t *ac_wait_for_idle_ms(ac_task_t *task, int64_t ms) {
   return idle;
 }
 
-void ac_progress(ac_task_t *task) {
-  ac_loop_t *loop = task ? ac__loop_of(task) : NULL;
-  for (; loop && loop->clock.has_idle_deadlines && task; task = task->awaiter) {
+static AC__NOINLINE void restart_idle_deadlines(ac_loop_t *loop, ac_task_t *task) {
+  for (; task; task = task->awaiter) {
     task = ac__nearest_landmark(task);
     if (!(task->flags & AC__ARMED) || task->kind != &idle_kind) continue;
     ac__disarm(loop, task);
     ac__arm(loop, task, task->idle_ticks);
     if (!loop->awake) ac__wake_loop(loop);
+  }
+}
+
+void ac_progress(ac_task_t *task) {
+  if (task && ac__loop_of(task)->clock.has_idle_deadlines) {
+    restart_idle_deadlines(ac__loop_of(task), task);
   }
 }

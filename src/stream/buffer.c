@@ -3,7 +3,14 @@
 
 #include <string.h>
 
+/* Worth it if more has been taken out than is left, which keeps the moves linear. */
+static void move_to_front(ac__buffer_t *buffer) {
+  if (buffer->segment.link.next || buffer->bytes.data < buffer->room + buffer->bytes.size) return;
+  buffer->bytes.data = memcpy(buffer->room, buffer->bytes.data, buffer->bytes.size);
+}
+
 uv_buf_t ac__make_room(ac_loop_t *loop, ac__buffer_t **buffer, size_t least, size_t want) {
+  if (*buffer && ac__room_in(*buffer) < least) move_to_front(*buffer);
   if (ac__room_in(*buffer) < least) {
     size_t have = ac__size(*buffer);
     size_t room = want > least ? want : least;

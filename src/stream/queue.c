@@ -1,8 +1,6 @@
 /* How segments join a stream's queue and leave it. send.c sends them. */
 #include "queue.h"
 
-#include <string.h>
-
 int ac__write_refusal(ac_stream_t *stream) {
   if (AC__LIKELY(stream->writing <= AC__INTERRUPTED)) return 0;
   if (stream->writing != AC__WRITE_FAILED || stream->gave_write_error) return UV_EPIPE;
@@ -10,25 +8,16 @@ int ac__write_refusal(ac_stream_t *stream) {
   return stream->write_error;
 }
 
-int ac__accept_put(ac_stream_t *stream, const void *bytes, size_t size, uint32_t interruptions) {
-  int error = ac__write_refusal(stream);
-  if (error || !size) return error;
-  ac__ring_t *before = stream->first_waiting->prev;
-  ac__buffer_t *last = ac__kind_at(stream, before) == AC__COPIED ? ac__buffer_at(before) : NULL;
-  if (ac__room_in(last) < size) {
-    if (last && stream->write_doublings <= AC__MAX_DOUBLINGS) stream->write_doublings++;
-    last = NULL;
-    size_t want = (size_t)AC__SMALLEST_BUFFER << stream->write_doublings;
-    if (!ac__make_room(ac__loop_of_stream(stream), &last, size, want).len) return UV_ENOMEM;
-    ac__ring_append(stream->first_waiting, &last->segment.link);
-    if (stream->flow != AC__BLOCKED) ac__schedule(stream);
+ac__buffer_t *ac__add_put_buffer(ac_stream_t *stream, size_t least) {
+  if (ac__last_put_buffer(stream) && stream->write_doublings <= AC__MAX_DOUBLINGS) {
+    stream->write_doublings++;
   }
-  memcpy(ac__end_of(last), bytes, size);
-  last->bytes.size += size;
-  stream->copied += size;
-  stream->owes_puts |= !stream->upper;
-  ac__note_written(stream, interruptions);
-  return 0;
+  ac__buffer_t *added = NULL;
+  size_t want = (size_t)AC__SMALLEST_BUFFER << stream->write_doublings;
+  if (!ac__make_room(ac__loop_of_stream(stream), &added, least, want).len) return NULL;
+  ac__ring_append(stream->first_waiting, &added->segment.link);
+  if (stream->flow != AC__BLOCKED) ac__schedule(stream);
+  return added;
 }
 
 static bool has_to_be_accepted(ac__segment_kind_t kind) {

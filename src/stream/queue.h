@@ -2,6 +2,8 @@
 #ifndef AC_STREAM_QUEUE_H
 #define AC_STREAM_QUEUE_H
 
+#include <string.h>
+
 #include "stream.h"
 
 /* A segment that a task waits for: any but AC__COPIED. */
@@ -58,9 +60,6 @@ static inline bool ac__has_bytes_to_send(const ac_stream_t *stream) {
 /* Why the stream takes no more bytes, or 0. An error is told once, and then it is UV_EPIPE. */
 int ac__write_refusal(ac_stream_t *stream);
 
-/* Confirms a put, for a stream that has room. Returns 0 or a libuv code. */
-int ac__accept_put(ac_stream_t *stream, const void *bytes, size_t size, uint32_t interruptions);
-
 void ac__join_queue(ac__writer_t *writer);
 void ac__leave_queue(ac__writer_t *writer);
 void ac__drop_copied(ac_stream_t *stream);
@@ -70,6 +69,32 @@ static inline void ac__note_written(ac_stream_t *stream, uint32_t interruptions)
   if (AC__UNLIKELY(stream->writing == AC__INTERRUPTED) && interruptions == stream->interruptions) {
     ac__set_writing(stream, AC__COMPLETE);
   }
+}
+
+/* The buffer that the next put can add to, or NULL. */
+static inline ac__buffer_t *ac__last_put_buffer(const ac_stream_t *stream) {
+  ac__ring_t *last = stream->first_waiting->prev;
+  return ac__kind_at(stream, last) == AC__COPIED ? ac__buffer_at(last) : NULL;
+}
+
+/* NULL if there is no memory. */
+AC__NOINLINE ac__buffer_t *ac__add_put_buffer(ac_stream_t *stream, size_t least);
+
+/* Confirms a put, for a stream that has room. Returns 0 or a libuv code. */
+static AC__INLINE int ac__accept_put(ac_stream_t *stream, const void *bytes, size_t size,
+                                     uint32_t interruptions) {
+  if (AC__UNLIKELY(stream->writing > AC__INTERRUPTED)) return ac__write_refusal(stream);
+  if (!size) return 0;
+  ac__buffer_t *last = ac__last_put_buffer(stream);
+  if (AC__UNLIKELY(ac__room_in(last) < size)) last = ac__add_put_buffer(stream, size);
+  if (AC__UNLIKELY(!last)) return UV_ENOMEM;
+  char *end = ac__end_of(last);
+  last->bytes.size += size;
+  stream->copied += size;
+  if (AC__UNLIKELY(!stream->owes_puts)) stream->owes_puts = !stream->upper;
+  ac__note_written(stream, interruptions);
+  memcpy(end, bytes, size);
+  return 0;
 }
 
 /* Takes a writer out of the queue, and ends it with 0 or a libuv code. */

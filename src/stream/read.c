@@ -9,7 +9,8 @@ enum {
   LARGE_BATCH = 2048
 };
 
-typedef enum { SOME, CHUNK, READABLE, REQUEST, FILL, EXACTLY, UNTIL, UNTIL_OR_END, SKIP } goal_t;
+/* The first four copy no bytes. */
+typedef enum { CHUNK, READABLE, REQUEST, FILL, SOME, EXACTLY, UNTIL, UNTIL_OR_END, SKIP } goal_t;
 
 typedef struct {
   ac__take_cb take;
@@ -32,25 +33,30 @@ typedef struct {
   ac_hook_t on_draining;
 } request_t;
 
-static ac_result_t hand_out(read_t *read, size_t size) {
-  return ac_ok((int64_t)ac__take_bytes(&read->stream->input, read->buffer, size));
+/* ---- Answering from the read buffer ---- */
+
+static AC__INLINE int64_t hand_out(read_t *read, size_t size) {
+  ac__buffer_t **input = &read->stream->input;
+  memcpy(read->buffer, (*input)->bytes.data, size);
+  ac__consume_bytes(input, size);
+  ac_progress(ac_promise_of(read));
+  return (int64_t)size;
 }
 
-/* The size of the frame within the first `size` bytes, or 0. */
-static size_t find_frame(read_t *read, size_t size) {
+/* The size of the frame within the first `size` bytes, or 0. It looks for the delimiter's last
+ * byte, so a delimiter of one byte needs nothing more. */
+static AC__INLINE size_t find_frame(read_t *read, size_t size) {
   const char *bytes = read->stream->input->bytes.data;
-  while (read->searched + read->delimiter_size <= size) {
-    size_t starts = size - read->delimiter_size - read->searched + 1;
-    const char *at = memchr(bytes + read->searched, read->delimiter[0], starts);
-    if (!at) {
-      read->searched += starts;
-      continue;
-    }
-    size_t matched = 1;
-    while (matched < read->delimiter_size && at[matched] == read->delimiter[matched]) matched++;
-    if (matched == read->delimiter_size) return (size_t)(at - bytes) + matched;
-    read->searched = (size_t)(at - bytes) + 1;
+  size_t before = read->delimiter_size - 1;
+  for (size_t end = read->searched + before; end < size; end++) {
+    const char *last = memchr(bytes + end, read->delimiter[before], size - end);
+    if (!last) break;
+    end = (size_t)(last - bytes);
+    size_t matched = 0;
+    while (matched < before && (last - before)[matched] == read->delimiter[matched]) matched++;
+    if (matched == before) return end + 1;
   }
+  if (size > read->searched + before) read->searched = size - before;
   return 0;
 }
 
@@ -60,43 +66,46 @@ static void skip(read_t *read, size_t size) {
   read->searched = 0;
 }
 
+/* For a read that gives a count, and a read buffer that is not empty. Returns that count, UV_EAGAIN
+ * if more bytes are needed, or UV_EMSGSIZE. */
+static AC__INLINE int64_t count_from_input(read_t *read) {
+  goal_t goal = read->goal;
+  size_t have = read->stream->input->bytes.size;
+  if (goal < SOME) return goal != FILL || have >= read->size ? (int64_t)have : UV_EAGAIN;
+  size_t size = ac__smaller(have, read->size);
+  if (goal == EXACTLY && have < read->size) return UV_EAGAIN;
+  if (goal >= UNTIL) size = find_frame(read, size);
+  if (AC__LIKELY(size)) return hand_out(read, size);
+  return have < read->size + (goal == UNTIL_OR_END) ? UV_EAGAIN : UV_EMSGSIZE;
+}
+
 static bool answer_from_input(read_t *read, ac_result_t *answer) {
   ac_stream_t *stream = read->stream;
   assert(stream->input);
-  size_t have = stream->input->bytes.size;
-  size_t frame = 0;
-  switch (read->goal) {
-    case READABLE:
-    case REQUEST:
-      *answer = ac_ok((int64_t)have);
-      return true;
-    case FILL:
-      *answer = ac_ok((int64_t)have);
-      return have >= read->size;
-    case CHUNK:
-      ac__unpin_all(&stream->shared->pins);
-      *answer = ac_ok_ptr(stream->input, ac_free);
-      stream->input = NULL;
-      return true;
-    case SKIP:
-      frame = find_frame(read, have);
-      skip(read, frame ? frame : read->searched);
-      return frame;
-    case SOME:
-      frame = ac__smaller(have, read->size);
-      break;
-    case EXACTLY:
-      frame = have < read->size ? 0 : read->size;
-      break;
-    default:
-      frame = find_frame(read, ac__smaller(have, read->size));
-      if (frame || have < read->size + (read->goal == UNTIL_OR_END)) break;
-      *answer = ac_error(UV_EMSGSIZE);
-      return true;
+  if (read->goal == CHUNK) {
+    *answer = ac_ok_ptr(stream->input, ac_free);
+    stream->input = NULL;
+    return true;
   }
-  if (frame) *answer = hand_out(read, frame);
-  return frame;
+  if (read->goal == SKIP) {
+    size_t frame = find_frame(read, stream->input->bytes.size);
+    skip(read, frame ? frame : read->searched);
+    return frame;
+  }
+  int64_t count = count_from_input(read);
+  *answer = count < 0 ? ac_error((int)count) : ac_ok(count);
+  return count != UV_EAGAIN;
 }
+
+/* The short path. A layer is read ahead while ac_hung_up waits, which only the long path sees to.
+ */
+static int64_t try_now(void *read) {
+  ac_stream_t *stream = ((read_t *)read)->stream;
+  bool can_answer = stream->input && !stream->reader && !stream->hang_up_waiters;
+  return can_answer && ac__is_usable(stream) ? count_from_input(read) : UV_EAGAIN;
+}
+
+/* ---- Waiting for more ---- */
 
 static ac_result_t empty_chunk(ac_loop_t *loop) {
   ac__buffer_t *empty = NULL;
@@ -108,7 +117,7 @@ static ac_result_t answer_at_end(read_t *read) {
   if (read->goal == CHUNK) return empty_chunk(ac__loop_of_stream(read->stream));
   if (read->goal == FILL || read->goal == EXACTLY) return ac_error(UV_EOF);
   if (!have) return ac_ok(0);
-  if (read->goal == UNTIL_OR_END) return hand_out(read, have);
+  if (read->goal == UNTIL_OR_END) return ac_ok(hand_out(read, have));
   if (read->goal != SKIP) return ac_error(UV_EOF);
   skip(read, have);
   return ac_ok(0);
@@ -181,6 +190,7 @@ static void send_early(ac_stream_t *stream) {
 static void take(ac_task_t *promise, void *data) {
   read_t *read = data;
   ac_result_t answer = ac_ok(0);
+  ac__unpin_all(&read->stream->shared->pins); /* no step is running */
   if (read->stream->io.state != AC__IO_OPEN) {
     finish(read, ac_error(UV_EBADF));
   } else if (find_answer(promise, read, &answer)) {
@@ -209,7 +219,7 @@ static void start(ac_task_t *promise, void *read) {
 }
 
 static void release(void *read) {
-  ac_io_unref(((read_t *)read)->stream);
+  ac__unref_stream(((read_t *)read)->stream);
 }
 
 static const ac_promise_type_t read_type = {"read", start, cancel, release};
@@ -218,23 +228,28 @@ static const ac_promise_type_t read_type = {"read", start, cancel, release};
 static ac_task_t *new_bare_read(ac_stream_t *stream, goal_t goal, size_t size) {
   read_t *read = ac_promise_alloc(ac__loop_of_stream(stream), &read_type, offsetof(read_t, buffer));
   if (!read) return ac__failed(ac__loop_of_stream(stream), UV_ENOMEM);
-  read->stream = ac_io_ref(stream);
+  read->stream = ac__ref_stream(stream);
   read->goal = goal;
   read->size = size;
+  if (goal != CHUNK) ac_on_await(ac_promise_of(read), try_now);
   return ac_promise_of(read);
 }
 
-static ac_task_t *new_read(ac_stream_t *stream, goal_t goal, void *buffer, size_t size,
-                           const void *delimiter, size_t delimiter_size) {
+static AC__INLINE ac_task_t *new_read(ac_stream_t *stream, goal_t goal, void *buffer, size_t size,
+                                      const void *delimiter, size_t delimiter_size) {
   ac_loop_t *loop = ac__loop_of_stream(stream);
   bool lacks_delimiter = goal >= UNTIL && (!delimiter || !delimiter_size || delimiter_size > size);
   if (lacks_delimiter || (goal != SKIP && !buffer) || !size) return ac__failed(loop, UV_EINVAL);
   read_t *read = ac_promise_alloc(loop, &read_type, sizeof *read + delimiter_size);
   if (!read) return ac__failed(loop, UV_ENOMEM);
-  *read =
-      (read_t){NULL, stream, goal, ac__smaller(size, PTRDIFF_MAX), buffer, 0, 0, delimiter_size};
-  stream->io.object.refs++;
-  if (delimiter) memcpy(read->delimiter, delimiter, delimiter_size);
+  read->stream = ac__ref_stream(stream);
+  read->goal = goal;
+  read->size = ac__smaller(size, PTRDIFF_MAX);
+  read->buffer = buffer;
+  read->skipped = read->searched = 0;
+  read->delimiter_size = delimiter_size;
+  for (size_t i = 0; i < delimiter_size; i++) read->delimiter[i] = ((const char *)delimiter)[i];
+  if (goal != SKIP) ac_on_await(ac_promise_of(read), try_now);
   return ac_promise_of(read);
 }
 
@@ -268,8 +283,9 @@ ac_task_t *ac_next_request(ac_stream_t *stream, ac_token_t *draining) {
   AC__REQUIRE(stream, AC__IO);
   request_t *request = ac_promise_alloc(ac__loop_of_stream(stream), &type, sizeof *request);
   if (!request) return ac__failed(ac__loop_of_stream(stream), UV_ENOMEM);
-  *request =
-      (request_t){.stream = ac_io_ref(stream), .goal = REQUEST, .draining = ac_token_ref(draining)};
+  *request = (request_t){
+      .stream = ac__ref_stream(stream), .goal = REQUEST, .draining = ac_token_ref(draining)};
+  ac_on_await(ac_promise_of(request), try_now);
   return ac_promise_of(request);
 }
 

@@ -56,6 +56,8 @@ static size_t gather_writer(const ac__writer_t *writer, uv_buf_t *buffers, size_
 
 /* Takes what was sent off the AC__COPIED segments at the front. Returns how much more was sent. */
 static size_t use_up_copied(ac_stream_t *stream, size_t size) {
+  size_t usual_size = (size_t)AC__SMALLEST_BUFFER << stream->write_doublings;
+  if (stream->write_doublings && stream->copied < usual_size / 4) stream->write_doublings--;
   while (size && ac__kind_at(stream, stream->queue.next) == AC__COPIED) {
     ac__buffer_t *first = ac__buffer_at(stream->queue.next);
     size_t part = ac__smaller(size, first->bytes.size);
@@ -63,9 +65,6 @@ static size_t use_up_copied(ac_stream_t *stream, size_t size) {
     stream->copied -= part;
     first->bytes = (ac_chunk_t){first->bytes.data + part, first->bytes.size - part};
     if (first->bytes.size) break;
-    if (stream->write_doublings && ac__room_in(first) > first->capacity / 4 * 3) {
-      stream->write_doublings--;
-    }
     ac__ring_remove(&first->segment.link);
     ac_free(first);
   }

@@ -156,10 +156,27 @@ static inline bool ac__has_transport(const ac_stream_t *stream) {
   return stream->io.state < AC__IO_CLOSING;
 }
 
+static inline ac_stream_t *ac__ref_stream(ac_stream_t *stream) {
+  stream->io.object.refs++;
+  return stream;
+}
+
+static inline void ac__unref_stream(ac_stream_t *stream) {
+  if (AC__LIKELY(stream->io.object.refs > 1)) {
+    stream->io.object.refs--;
+  } else {
+    ac_io_unref(stream);
+  }
+}
+
+static inline bool ac__is_usable(const ac_stream_t *stream) {
+  return !stream->upper && !ac__io_is_closed(&stream->io);
+}
+
 /* Why a task cannot use the stream, or 0. */
 static inline int ac__refusal(const ac_stream_t *stream) {
-  if (ac__io_is_closed(&stream->io)) return ac__io_closed_error(&stream->io);
-  return stream->upper ? UV_EBUSY : 0;
+  if (ac__is_usable(stream)) return 0;
+  return ac__io_is_closed(&stream->io) ? ac__io_closed_error(&stream->io) : UV_EBUSY;
 }
 
 /* Whether the calls that do not wait are refused. A layer uses them while its stack closes. */

@@ -33,7 +33,7 @@ static void start(ac_task_t *promise, void *data) {
 
 /* On a handle of its own, the program may call uv_write next, and that must not overtake. A large
  * put gains little from a batch, and is sent while it is still in the processor's cache. */
-static int put_now(ac_stream_t *stream, const void *bytes, size_t size) {
+static AC__INLINE int put_now(ac_stream_t *stream, const void *bytes, size_t size) {
   enum { LARGE_PUT = 8 * 1024 };
   int error = ac__accept_put(stream, bytes, size, stream->interruptions);
   bool is_urgent = size >= LARGE_PUT || (stream->io.handle && stream->io.handle->is_wrapped);
@@ -45,15 +45,29 @@ static int put_now(ac_stream_t *stream, const void *bytes, size_t size) {
   return error;
 }
 
+/* For a put that finds room. Returns its size, or a libuv code. */
+static AC__INLINE int64_t confirm(ac__writer_t *put) {
+  int error = put_now(put->stream, put->buffers->base, put->buffers->len);
+  if (error) return error;
+  ac_progress(ac_promise_of(put));
+  return (int64_t)put->buffers->len;
+}
+
+static int64_t try_put_now(void *put) {
+  const ac_stream_t *stream = ((ac__writer_t *)put)->stream;
+  bool is_plain =
+      ac__has_room(stream) && stream->writing <= AC__INTERRUPTED && ac__is_usable(stream);
+  return is_plain ? confirm(put) : UV_EAGAIN;
+}
+
 static void start_put(ac_task_t *promise, void *data) {
-  const ac__writer_t *put = data;
-  if (!ac__has_room(put->stream) || ac__refusal(put->stream)) {
-    start(promise, data);
+  ac__writer_t *put = data;
+  if (!ac__has_room(put->stream) || !ac__is_usable(put->stream)) {
+    start(promise, put);
     return;
   }
-  int error = put_now(put->stream, put->buffers->base, put->buffers->len);
-  if (!error) ac_progress(promise);
-  ac_settle(promise, error ? ac_error(error) : ac_ok((int64_t)put->buffers->len));
+  int64_t size = confirm(put);
+  ac_settle(promise, size < 0 ? ac_error((int)size) : ac_ok(size));
 }
 
 static void cancel(ac_task_t *promise, void *data) {
@@ -64,7 +78,7 @@ static void cancel(ac_task_t *promise, void *data) {
 }
 
 static void release(void *writer) {
-  ac_io_unref(((ac__writer_t *)writer)->stream);
+  ac__unref_stream(((ac__writer_t *)writer)->stream);
 }
 
 /* A writer with room behind it for `most` buffers, and then for `copied` bytes. NULL if there is no
@@ -79,9 +93,8 @@ static AC__INLINE ac__writer_t *new_writer(ac_stream_t *stream, ac__segment_kind
   ac__writer_t *writer = ac_promise_alloc(ac__loop_of_stream(stream), &types[kind],
                                           sizeof *writer + most * sizeof(uv_buf_t) + copied);
   if (!writer) return NULL;
-  stream->io.object.refs++;
   writer->segment.kind = kind;
-  writer->stream = stream;
+  writer->stream = ac__ref_stream(stream);
   writer->segment.is_of_copy = false;
   writer->buffers = (uv_buf_t *)(void *)(writer + 1);
   writer->sent = writer->count = 0;
@@ -157,9 +170,11 @@ ac_task_t *ac_put(ac_stream_t *stream, const void *bytes, size_t size) {
   int error = check_put(bytes, size);
   if (error) return ac__failed(ac__loop_of_stream(stream), error);
   ac__writer_t *put = new_writer(stream, AC__PUT, 1, size);
-  if (put) *put->buffers = ac__uv_buf(put->buffers + 1, size);
-  if (put && size) memcpy(put->buffers->base, bytes, size);
-  return ac__task_of(ac__loop_of_stream(stream), put);
+  if (!put) return ac__failed(ac__loop_of_stream(stream), UV_ENOMEM);
+  *put->buffers = ac__uv_buf(put->buffers + 1, size);
+  if (size) memcpy(put->buffers->base, bytes, size);
+  ac_on_await(ac_promise_of(put), try_put_now);
+  return ac_promise_of(put);
 }
 
 int ac_try_put(ac_stream_t *stream, const void *bytes, size_t size) {

@@ -172,7 +172,7 @@ static COROUTINE(careless) {
   careless_t *self = *(careless_t **)state;
   AC_BEGIN(co);
   AC_AWAIT(co, ac_acquire(self->lock));
-  AC_AWAIT(co, ac_fs_open(co->loop, __FILE__, O_RDONLY, 0));
+  AC_AWAIT(co, ac_fs_open(co->loop, __FILE__, O_RDONLY | UV_FS_O_NOCTTY, 0)); /* not cached */
   self->file = (uv_file)co->result.num;
   AC_AWAIT(co, ac_fs_read(co->loop, self->file, self->head, 1, -1));
   AC_AWAIT(co, ac_fs_open(co->loop, __FILE__, O_RDONLY, 0));

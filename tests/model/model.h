@@ -19,6 +19,9 @@ size_t draw_size(void);
 #define REQUIRE(holds) ((holds) ? (void)0 : fail_with_seed(#holds))
 void fail_with_seed(const char *claim);
 
+/* `task`, or a coroutine that awaits it, so that the short path is taken too. */
+ac_task_t *maybe_in_coroutine(ac_task_t *task);
+
 /* One iteration of the loop, and one millisecond. */
 void turn(void);
 extern unsigned turns;

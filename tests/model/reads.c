@@ -81,8 +81,8 @@ void go_on_reading(ac_stream_t *stream) {
   reading.size = draw(16) ? draw_size() + 1 : sizeof reading.buffer;
   reading.kind = (kind_t)draw(KINDS);
   reading.began_ms = ac_now_ms(loop) + 1;
-  reading.task =
-      ac_spawn(ac_wait_for_idle_ms(new_read(stream, reading.kind, reading.size), IDLE_MS));
+  reading.task = ac_spawn(maybe_in_coroutine(
+      ac_wait_for_idle_ms(new_read(stream, reading.kind, reading.size), IDLE_MS)));
 }
 
 void cancel_read(void) {

@@ -1,4 +1,5 @@
 /* One seed: the stack and its peer, the order of events, and the close. */
+#include <asynccancel/coroutine.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -57,6 +58,20 @@ static void act_as_peer(void) {
     if (got < 0) break;
     scene.output_size += (size_t)got;
   }
+}
+
+AC_COROUTINE(await_one, ac_task_t *) {
+  ac_task_t *task = *self;
+  *self = NULL;
+  AC_BEGIN(co);
+  AC_RETURN_FROM(co, task);
+  AC_FINALLY(co);
+  ac_unref(task); /* if the body never ran */
+  AC_END(co);
+}
+
+ac_task_t *maybe_in_coroutine(ac_task_t *task) {
+  return draw(2) ? task : AC_TASK_FROM(loop, await_one, &task);
 }
 
 void turn(void) {

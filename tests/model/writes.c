@@ -49,7 +49,7 @@ static ac_task_t *new_task(ac_stream_t *stream, message_t *message) {
                        uv_buf_init(message->bytes + half, (unsigned)message->size - half)};
   switch (message->kind) {
     case PUT:
-      return ac_put(stream, message->bytes, message->size);
+      return maybe_in_coroutine(ac_put(stream, message->bytes, message->size));
     case WRITE:
       return ac_write(stream, message->bytes, message->size);
     case WRITEV:

@@ -6,7 +6,7 @@ typedef enum { STOPS_AT_ONCE, STOPS_LATER, ABANDONS, CANNOT_STOP, MANNERS } mann
 
 typedef struct {
   scope_t *scope;
-  ac_task_t *promise;
+  ac_task_t *task, *promise; /* the second once it has begun */
   manner_t manner;
   bool told, settled, released;
 } operation_t;
@@ -35,11 +35,24 @@ static void settle(operation_t *operation) {
 static void start(ac_task_t *promise, void *data) {
   operation_t *operation = data;
   enter_step(operation->scope);
-  REQUIRE(!operation->promise && !operation->released, "12: a promise begins once");
+  REQUIRE(!operation->promise && !operation->settled && !operation->released,
+          "12: a promise begins once");
   REQUIRE(operation->manner == CANNOT_STOP || !request_is_due(operation->scope),
           "9: no wait begins under a request");
   operation->promise = promise;
   if (draw(8) == 7) settle(operation);
+}
+
+static int64_t try_now(void *data) {
+  operation_t *operation = data;
+  enter_step(operation->scope);
+  REQUIRE(!operation->promise && !operation->settled, "12: a promise is tried before it begins");
+  REQUIRE(!request_is_due(operation->scope) && !ac_cancel_requested(operation->task),
+          "9, 25: nothing is taken under a cancel");
+  if (draw(8) == 7) disturb();
+  ac_progress(operation->task);
+  operation->settled = draw(4);
+  return operation->settled ? 0 : -1;
 }
 
 static void cancel(ac_task_t *promise, void *data) {
@@ -65,7 +78,9 @@ ac_task_t *new_operation(scope_t *scope) {
   REQUIRE(count < MAX_OPERATIONS, "the model has room");
   operation_t *operation = &operations[count++];
   *operation = (operation_t){.scope = scope, .manner = (manner_t)draw(MANNERS)};
-  return ac_promise(loop, &types[operation->manner == CANNOT_STOP], operation);
+  operation->task = ac_promise(loop, &types[operation->manner == CANNOT_STOP], operation);
+  if (draw(4)) ac_on_await(operation->task, try_now);
+  return operation->task;
 }
 
 bool settle_an_operation(void) {

@@ -38,6 +38,14 @@ static ac_task_t *build_scoped(scope_t *scope) {
   return scoped(scope, PLAIN, build);
 }
 
+/* What a coroutine can await by the short path: a bare promise, or one in a deadline. */
+static ac_task_t *build_quick(scope_t *scope) {
+  ac_task_t *task = new_operation(scope);
+  unsigned choice = draw(5);
+  if (choice == 4) return ac_wait_until(task, ac_now_ms(loop) + draw_ms());
+  return choice < 2 ? task : (choice == 2 ? ac_wait_for_ms : ac_wait_for_idle_ms)(task, draw_ms());
+}
+
 /* ---- Steps ---- */
 
 /* A context's value is its own scope. */
@@ -132,7 +140,8 @@ static ac_task_t *coroutine(ac_co_t *co, void *state) {
     self->second = co->result;
     REQUIRE(co->result.status != AC_CANCELLED || !ac_cancel_requested(ac_current(loop)),
             "9: its own cancel ends a coroutine's body");
-    if (has_room() && draw(2)) AC_TRY(co, build_scoped(scope));
+    if (has_room() && draw(2)) AC_TRY(co, build_quick(scope));
+    if (has_room() && draw(2)) AC_TRY(co, draw(2) ? build_scoped(scope) : build_quick(scope));
   }
   ac_result_t outcome = draw(4) == 3 ? self->first : draw_result();
   if (outcome.ptr == self->first.ptr) self->first = ac_ok(0);
@@ -184,6 +193,7 @@ AC_COROUTINE(owner, owner_t) {
       AC_DROP(co, self->variables[self->which]);
       expect(self, NULL);
     }
+    if (draw(2)) AC_TRY(co, build_quick(self->scope));
     AC_TRY(co, build_scoped(self->scope));
   }
   if (self->expected[0]) {

@@ -1,3 +1,4 @@
+#include <asynccancel/coroutine.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -231,4 +232,50 @@ Test(read, part_of_a_frame_in_either_direction_pushes_an_idle_deadline_back) {
   assert_ends(ac_wait_for_idle_ms(ac_write(stream, buffer, sizeof buffer), 10), AC_TIMEOUT, 44);
   ac_io_unref(stream);
   close(peer);
+}
+
+/* ---- From a coroutine, a read that the buffer answers takes the short path ---- */
+
+typedef struct {
+  ac_stream_t *stream;
+  int64_t pause_ms, count;
+  char line[8];
+} lines_t;
+
+AC_COROUTINE(count_lines, lines_t) {
+  AC_BEGIN(co);
+  for (;; self->count++) {
+    AC_AWAIT(co, ac_read_until(self->stream, self->line, sizeof self->line, "\n", 1));
+    if (!co->result.num) AC_RETURN(co, ac_ok(self->count));
+    AC_AWAIT(co, ac_sleep_ms(loop, self->pause_ms));
+  }
+  AC_END(co);
+}
+
+static ac_stream_t *stream_that_holds(const char *text, bool ends) {
+  static ac_stream_t *pair[2];
+  cr_assert_eq(ac_stream_pair(loop, pair), 0);
+  number_of(ac_write(pair[0], text, strlen(text)));
+  number_of(ac_fill(pair[1], strlen(text)));
+  ac_detach(ac_defer(ac_sleep_ms(loop, ends ? 0 : 100), ac_io_unref, pair[0]), NULL, NULL);
+  return pair[1];
+}
+
+Test(read, taking_buffered_lines_counts_as_progress) {
+  ac_stream_t *lines = stream_that_holds("a\nb\nc\n", true);
+  cr_assert_eq(
+      number_of(ac_wait_for_idle_ms(AC_TASK(loop, count_lines, .stream = lines, .pause_ms = 4), 5)),
+      3);
+  ac_io_unref(lines);
+}
+
+Test(read, a_buffered_line_is_refused_as_any_other_is) {
+  ac_stream_t *lines = stream_that_holds("a\nmuch too long\n", false);
+  ac_task_t *earlier = ac_spawn(ac_fill(lines, 99));
+  cr_assert_eq(error_of(AC_TASK(loop, count_lines, .stream = lines, .pause_ms = 0)), UV_EALREADY);
+  ac_cancel(earlier);
+  assert_ends(earlier, AC_CANCELLED, 0);
+  cr_assert_eq(ac_peek(lines).size, 16);
+  cr_assert_eq(error_of(AC_TASK(loop, count_lines, .stream = lines, .pause_ms = 0)), UV_EMSGSIZE);
+  ac_io_unref(lines);
 }
