@@ -54,18 +54,39 @@ static ac__errand_t *find_equal(const ac__ring_t *ring, const ac__errand_t *erra
   return NULL;
 }
 
+/* One thread is woken at a time, and wakes the next before it begins. So jobs that block all get a
+ * thread, and short ones are done by a few. */
+static void wake_a_thread(ac__lane_t *lane) {
+  if (lane->is_waking || !lane->idle_threads || !lane->queued_count) return;
+  lane->is_waking = true;
+  uv_cond_signal(&lane->has_work);
+}
+
+static void enqueue(ac__errand_t *errand) {
+  ac__ring_append(&errand->lane->queued, &errand->link);
+  errand->lane->queued_count++;
+  wake_a_thread(errand->lane);
+}
+
+static void dequeue(ac__errand_t *errand) {
+  if (errand->link.next == &errand->link) return; /* a fork has emptied the queue */
+  ac__ring_remove(&errand->link);
+  errand->lane->queued_count--;
+}
+
 /* NULL if none comes. Starting a thread costs several times what waking one does. */
 static ac__errand_t *take_next(ac__lane_t *lane) {
-  for (bool was_woken = true; was_woken && ac__ring_empty(&lane->queued);) {
+  for (bool was_woken = true; was_woken && !lane->queued_count;) {
     lane->idle_threads++;
     was_woken = ac__wait_in_lock(AC__ERRANDS, &lane->has_work, IDLE_MS);
-    was_woken |= lane->wakeups != 0;
-    *(lane->wakeups ? &lane->wakeups : &lane->idle_threads) -= 1;
+    lane->idle_threads--;
+    lane->is_waking = false;
   }
-  if (ac__ring_empty(&lane->queued)) return NULL;
+  if (!lane->queued_count) return NULL;
   ac__errand_t *next = errand_at(lane->queued.next);
-  ac__ring_remove(&next->link);
+  dequeue(next);
   give_thread(next);
+  wake_a_thread(lane);
   return next;
 }
 
@@ -101,7 +122,8 @@ static void forget_threads(ac__fork_hook_t *hook) {
       ac__ring_remove(link);
     }
   }
-  lane->threads = lane->idle_threads = lane->wakeups = 0;
+  lane->threads = lane->idle_threads = lane->queued_count = 0;
+  lane->is_waking = false;
   uv_cond_init(&lane->has_work);
 }
 
@@ -119,11 +141,8 @@ static void pin_library(void) {
 /* Returns 0 or a libuv code. */
 static int begin(ac__errand_t *errand) {
   ac__lane_t *lane = errand->lane;
-  if (lane->idle_threads) {
-    lane->idle_threads--;
-    lane->wakeups++;
-    ac__ring_append(&lane->queued, &errand->link);
-    uv_cond_signal(&lane->has_work);
+  if (lane->idle_threads > lane->queued_count) {
+    enqueue(errand);
     return 0;
   }
   uv_thread_t thread;
@@ -131,7 +150,7 @@ static int begin(ac__errand_t *errand) {
       lane->threads < MAX_THREADS ? uv_thread_create(&thread, run_errands, errand) : UV_EAGAIN;
   if (error) {
     if (!lane->threads) return error;
-    ac__ring_append(&lane->queued, &errand->link);
+    enqueue(errand);
     return 0;
   }
   lane->threads++;
@@ -194,7 +213,7 @@ void ac__leave_errand(ac_task_t *promise, void *data) {
   if (was_following) ac__ring_remove(&follower->link);
   if (was_following && ac__ring_empty(&errand->followers)) {
     atomic_store(&errand->job.cancelled, true);
-    if (!errand->has_thread) ac__ring_remove(&errand->link);
+    if (!errand->has_thread) dequeue(errand);
   }
   bool is_left_running = was_following && errand->has_thread;
   ac__unlock(AC__ERRANDS);

@@ -28,7 +28,8 @@ typedef struct {
   bool (*equals)(const ac__errand_t *errand, const ac__errand_t *other);
 
   ac__ring_t running, queued; /* all zero at first */
-  size_t threads, idle_threads, wakeups;
+  size_t threads, idle_threads, queued_count;
+  bool is_waking; /* an idle thread has been signalled, and has yet to look at the queue */
   uv_cond_t has_work;
   ac__fork_hook_t fork_hook;
 } ac__lane_t;

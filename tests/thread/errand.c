@@ -67,6 +67,19 @@ Test(errand, threads_are_bounded_and_a_job_that_waits_for_one_can_be_cancelled) 
   cr_assert(begun == THREADS + 1 && dropped == THREADS + 1);
 }
 
+Test(errand, jobs_that_hang_each_get_one_of_the_idle_threads_or_a_new_one) {
+  for (int round = 1; round <= 3; round++) {
+    ac_task_t *jobs[12];
+    begun = 0;
+    may_return = false;
+    for (int i = 0; i < 4 * round; i++) jobs[i] = ac_spawn(ac_blocking(loop, hang, NULL, NULL));
+    wait_until(&begun, 4 * round);
+    may_return = true;
+    assert_ok(ac_gather(loop, jobs, 4 * (size_t)round, 0));
+  }
+  cr_assert_eq(dropped, 24);
+}
+
 Test(errand, equal_lookups_share_a_thread_and_one_that_hangs_holds_up_no_other) {
   ac_task_t *slow[100];
   for (int i = 0; i < 100; i++) slow[i] = ac_spawn(ac_resolve(loop, "slow+127.0.0.1", 80 + i));
