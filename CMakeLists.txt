@@ -9,7 +9,7 @@ project(asynccancel VERSION ${version} LANGUAGES C
         DESCRIPTION "Cancellation and timeouts for libuv programs")
 
 set(libuv_minimum 1.44)
-set(openssl_minimum 3.0)
+set(openssl_minimum 3.0.2)
 find_package(PkgConfig QUIET)
 include(src/libuv.cmake)
 asynccancel_find_libuv(${libuv_minimum})

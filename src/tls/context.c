@@ -1,37 +1,12 @@
-/* Making contexts. */
+/* A server's context, and the mark of a client's that verifies nothing. */
 #include "context.h"
 
-#include <asynccancel/work.h>
 #include <openssl/err.h>
 #include <openssl/rand.h>
-#include <stdatomic.h>
 
 #include "error.h"
 
-static _Atomic(SSL_CTX *) default_context;
 static int mark_index = -1;
-
-static void make_default_context(void) {
-  SSL_CTX *made = SSL_CTX_new(TLS_client_method());
-  if (made) SSL_CTX_set_default_verify_paths(made); /* with none, none verifies */
-  ERR_clear_error();
-  atomic_store(&default_context, made);
-}
-
-static ac_result_t load_roots(const ac_work_t *job, void *data) {
-  (void)job, (void)data;
-  static uv_once_t once = UV_ONCE_INIT;
-  uv_once(&once, make_default_context);
-  return ac__default_context() ? ac_ok(0) : ac_error(UV_ENOMEM);
-}
-
-SSL_CTX *ac__default_context(void) {
-  return atomic_load(&default_context);
-}
-
-ac_task_t *ac__load_default_context(ac_loop_t *loop) {
-  return ac_work(loop, load_roots, NULL);
-}
 
 static void make_mark_index(void) {
   mark_index = SSL_CTX_get_ex_new_index(0, NULL, NULL, NULL, NULL);

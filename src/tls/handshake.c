@@ -92,6 +92,7 @@ static bool callback_accepts(SSL *ssl, X509 *certificate) {
 static int check_unverified(const handshake_t *self) {
   SSL *ssl = ac_tls_ssl(self->stream);
   if (!ssl) return UV_EBADF;
+  if (!SSL_is_init_finished(ssl)) return UV_EPROTO;
   X509 *certificate = SSL_get0_peer_certificate(ssl);
   if (!self->verifies || (certificate && !SSL_session_reused(ssl))) return 0;
   if (!certificate) return ac__certificate_error(X509_V_ERR_CERT_UNTRUSTED);
@@ -101,13 +102,17 @@ static int check_unverified(const handshake_t *self) {
 
 /* ---- The task ---- */
 
+static ac_task_t *finish_handshake(const handshake_t *self) {
+  ac_task_t *handshake = ac_named(ac_flush(self->stream), "TLS handshake");
+  return self->is_server ? ac_wait_until(handshake, self->deadline_ms) : handshake;
+}
+
 static ac_task_t *shake_hands(handshake_t *self) {
   ac_loop_t *loop = ac_io_loop(self->carrier);
   int error = ac__tls_layer(self->carrier, self->ssl, &self->stream);
   if (error) return ac_ready(loop, ac_error(error));
   self->ssl = NULL;
-  ac_task_t *handshake = ac_named(ac_flush(self->stream), "TLS handshake");
-  return self->is_server ? ac_wait_until(handshake, self->deadline_ms) : handshake;
+  return finish_handshake(self);
 }
 
 /* Returns 0 or an error. */
@@ -125,7 +130,7 @@ static int set_up(handshake_t *self) {
 AC_COROUTINE(run, handshake_t) {
   AC_BEGIN(co);
   if (!self->error && !self->ssl) {
-    if (!ac__default_context()) AC_AWAIT(co, ac__load_default_context(co->loop));
+    if (!ac__default_context()) AC_AWAIT(co, ac__make_default_context(co->loop));
     self->ssl = SSL_new(ac__default_context());
     self->error = set_up(self);
   }
@@ -142,6 +147,9 @@ AC_COROUTINE(run, handshake_t) {
     if (!co->result.num) AC_RETURN(co, ac_cancelled());
   }
   AC_AWAIT(co, shake_hands(self));
+  if (ac_tls_ssl(self->stream) && !SSL_is_init_finished(ac_tls_ssl(self->stream))) {
+    AC_AWAIT(co, ac_after(ac__load_bundle(co->loop), finish_handshake(self)));
+  }
   self->error = check_unverified(self);
   if (self->error) AC_RETURN(co, ac_error(self->error));
   AC_RETURN(co, ac_ok_ptr(ac_io_ref(self->stream), ac_io_unref));

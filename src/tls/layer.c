@@ -9,6 +9,7 @@
 #include <openssl/err.h>
 #include <string.h>
 
+#include "context.h"
 #include "error.h"
 
 enum {
@@ -141,7 +142,7 @@ static int shake_hands(void *data) {
   if (SSL_is_init_finished(self->ssl)) return 0;
   if (!may_call(self)) return self->error;
   int returned = SSL_do_handshake(self->ssl);
-  if (returned == 1) return 0;
+  if (returned == 1 || ac__waits_for_bundle(self->ssl)) return 0;
   int error = explain(self, returned);
   return error ? error : (self->error = UV_ECONNRESET);
 }

@@ -346,26 +346,65 @@ Test(tls, a_session_of_one_context_does_not_skip_the_certificate_that_another_de
   forget_heap(); /* OpenSSL keeps its decoders */
 }
 
-Test(tls, it_dials_openssls_own_server_and_trusts_the_systems_store) {
-  make_certificate();
-  setenv("SSL_CERT_FILE", "certificate", 1);
-  const char *versions[] = {"-tls1_2", "-tls1_3"};
-  for (int i = 0; i < 2; i++) {
-    const char *args[] = {"openssl", "s_server", "-accept", "127.0.0.1:0", "-cert", "certificate",
-                          "-key",    "key",      "-rev",    versions[i],   NULL};
-    ac_process_t *server = NULL;
-    ac_process_options_t options = {
-        .args = args, .pipe[1] = true, .stdio[2].kind = AC_STDIO_NOWHERE};
-    cr_assert_eq(ac_process_spawn(loop, &options, &server), 0);
-    number_of(ac_skip_until(ac_process_pipe(server, 1), "127.0.0.1:", 10));
-    number_of(ac_read_until(ac_process_pipe(server, 1), got, 9, "\n", 1));
-    ac_result_t dialled = ac_run(ac_tls_dial(loop, "127.0.0.1", (int)strtol(got, NULL, 10), NULL));
-    assert_says(dialled, "ok");
+/* Connects to OpenSSL's own server, with the default context, and expects these words. */
+static void dial_with_systems_roots(const char *version, const char *words) {
+  const char *args[] = {"openssl", "s_server", "-accept", "127.0.0.1:0", "-cert", "certificate",
+                        "-key",    "key",      "-rev",    version,       NULL};
+  ac_process_t *server = NULL;
+  ac_process_options_t options = {.args = args, .pipe[1] = true, .stdio[2].kind = AC_STDIO_NOWHERE};
+  cr_assert_eq(ac_process_spawn(loop, &options, &server), 0);
+  number_of(ac_skip_until(ac_process_pipe(server, 1), "127.0.0.1:", 10));
+  number_of(ac_read_until(ac_process_pipe(server, 1), got, 9, "\n", 1));
+  ac_result_t dialled = ac_run(ac_tls_dial(loop, "127.0.0.1", (int)strtol(got, NULL, 10), NULL));
+  assert_says(dialled, words);
+  if (dialled.status == AC_OK) {
+    cr_assert_eq(SSL_get_verify_result(ac_tls_ssl(dialled.ptr)), X509_V_OK);
     number_of(ac_put(dialled.ptr, "abc\n", 4));
     cr_assert(number_of(ac_read_exactly(dialled.ptr, got, 4)) == 4 && !memcmp(got, "cba\n", 4));
-    ac_result_clear(&dialled);
-    number_of(ac_io_close(server));
   }
-  run_shell(folder, "rm key certificate; rmdir \"$PWD\"");
+  ac_result_clear(&dialled);
+  number_of(ac_io_close(server));
+}
+
+static void set_systems_roots(const char *bundle) {
+  make_certificate();
+  setenv("SSL_CERT_FILE", bundle, 1);
+  setenv("SSL_CERT_DIR", folder, 1);
+}
+
+static void remove_systems_roots(void) {
+  run_shell(folder, "rm ./*; rmdir \"$PWD\"");
   forget_heap(); /* the system's store stays */
+}
+
+Test(tls, a_root_that_only_the_bundle_has_is_trusted) {
+  set_systems_roots("certificate");
+  dial_with_systems_roots("-tls1_3", "ok");
+  dial_with_systems_roots("-tls1_2", "ok");
+  remove_systems_roots();
+}
+
+Test(tls, a_handshake_of_version_1_2_can_wait_for_the_bundle_too) {
+  set_systems_roots("certificate");
+  dial_with_systems_roots("-tls1_2", "ok");
+  remove_systems_roots();
+}
+
+Test(tls, a_root_that_the_system_lacks_is_refused_before_and_after_the_bundle_is_read) {
+  set_systems_roots("missing");
+  dial_with_systems_roots("-tls1_3", "self-signed certificate");
+  dial_with_systems_roots("-tls1_3", "self-signed certificate");
+  remove_systems_roots();
+}
+
+/* The bundle is read only once, so the second certificate is trusted only if that came later. */
+Test(tls, the_bundle_is_not_read_until_the_directory_of_roots_fails) {
+  set_systems_roots("bundle");
+  run_shell(folder, "cp certificate \"$(openssl x509 -hash -noout -in certificate).0\"");
+  dial_with_systems_roots("-tls1_3", "ok");
+  run_shell(folder,
+            "openssl req -x509 -key key -subj /O=other -addext subjectAltName=IP:127.0.0.1 "
+            "-out certificate; cp certificate bundle");
+  dial_with_systems_roots("-tls1_3", "ok");
+  remove_systems_roots();
 }
