@@ -44,13 +44,10 @@ ac__pool_t *ac__pool_new(size_t size, const ac_loop_options_t *options) {
                      .allocate = options->allocate ? options->allocate : allocate,
                      .deallocate = options->allocate ? options->deallocate : deallocate,
                      .data = options->data};
-  made.reserve = made.allocate(RESERVE_BYTES, made.data);
-  if (!made.reserve) return NULL;
-  ac__pool_t *pool = made.allocate(size, made.data);
-  if (!pool) {
-    made.deallocate(made.reserve, made.data);
-    return NULL;
-  }
+  size = ac__size_class(size) * AC__GRAIN;
+  ac__pool_t *pool = made.allocate(size + RESERVE_BYTES, made.data);
+  if (!pool) return NULL;
+  made.reserve = (char *)pool + size;
   *pool = made;
   for (size_t i = 0; i < AC__SIZE_CLASSES; i++) ac__ring_init(&pool->open_slabs[i]);
   ac__ring_init(&pool->slabs);
@@ -226,7 +223,6 @@ static void empty_caches(ac__pool_t *pool) {
 static void free_if_unused(ac__pool_t *pool) {
   if (!pool->closed || !ac__ring_empty(&pool->slabs)) return;
   if (pool->at_end) pool->at_end(pool);
-  pool->deallocate(pool->reserve, pool->data);
   pool->deallocate(pool, pool->data);
 }
 

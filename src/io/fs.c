@@ -29,6 +29,11 @@ static void drop_descriptor(void *descriptor) {
   ac__close_file((uv_file)(intptr_t)descriptor);
 }
 
+static ac_result_t owned_descriptor(uv_file file) {
+  /* NOLINTNEXTLINE(performance-no-int-to-ptr): a drop is given only the pointer */
+  return ac_ok_ptr((void *)(intptr_t)file, drop_descriptor);
+}
+
 void ac_fs_free(void *request) {
   uv_fs_t *uv = request;
   if (!uv) return;
@@ -65,10 +70,7 @@ static bool copy_names(ac_loop_t *loop, request_t *request) {
 
 static ac_result_t value_of(ac_loop_t *loop, fs_t *fs) {
   uv_fs_t *request = fs->request;
-  if (request->fs_type == UV_FS_OPEN) {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a drop is given only the pointer */
-    return ac_ok_ptr((void *)(intptr_t)request->result, drop_descriptor);
-  }
+  if (request->fs_type == UV_FS_OPEN) return owned_descriptor((uv_file)request->result);
   if (fs->data == fs) return ac_ok((int64_t)fs->done);
   if (request->fs_type == UV_FS_READDIR && !copy_names(loop, (request_t *)request)) {
     return ac_error(UV_ENOMEM);
@@ -156,8 +158,18 @@ static int submit_open(uv_loop_t *uv, uv_fs_t *request, uv_fs_cb done, void *dat
   return uv_fs_open(uv, request, fs->path, fs->flags, fs->mode, done);
 }
 
+static void start_open(ac_task_t *promise, void *data) {
+  fs_t *fs = data;
+  uv_file file = ac__open_cached(fs->path, fs->flags);
+  if (file < 0) {
+    start(promise, fs);
+  } else {
+    ac_settle(promise, owned_descriptor(file));
+  }
+}
+
 ac_task_t *ac_fs_open(ac_loop_t *loop, const char *path, int flags, int mode) {
-  static const ac_promise_type_t type = {"file open", start, cancel, release};
+  static const ac_promise_type_t type = {"file open", start_open, cancel, release};
   if (!path) return ac__failed(loop, UV_EINVAL);
   fs_t fields = {.submit = submit_open, .flags = flags, .mode = mode};
   return ac__task_of(loop, new_fs(loop, &type, fields, path));

@@ -1,8 +1,12 @@
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -178,4 +182,24 @@ Test(work, a_file_is_opened_as_a_stream) {
   cr_assert_eq(number_of(ac_read_until(file.ptr, line, sizeof line, ":", 1)), 5);
   cr_assert_eq(memcmp(line, "Name:", 5), 0);
   ac_result_clear(&file);
+}
+
+Test(work, a_cached_file_is_opened_while_the_thread_pool_is_busy_and_a_fifo_is_not) {
+  char path[] = P_tmpdir "/asynccancel-XXXXXX";
+  struct stat about;
+  close(mkstemp(path));
+  struct open_how how = {.flags = O_PATH, .resolve = RESOLVE_CACHED};
+  bool system_can_tell = stat(path, &about) == 0 && major(about.st_dev) &&
+                         close((int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how)) == 0;
+  ac_task_t *job = occupy_the_thread(NULL);
+  ac_result_t opened = ac_run(ac_wait_for_ms(ac_fs_open(loop, path, O_RDONLY, 0), 0));
+  cr_assert_eq(opened.status, system_can_tell ? AC_OK : AC_TIMEOUT);
+  cr_assert(!system_can_tell || (fcntl((int)opened.num, F_GETFD) == FD_CLOEXEC &&
+                                 !(fcntl((int)opened.num, F_GETFL) & O_NONBLOCK)));
+  ac_result_clear(&opened);
+  cr_assert(unlink(path) == 0 && mkfifo(path, 0600) == 0);
+  assert_ends(ac_wait_for_ms(ac_fs_open(loop, path, O_RDONLY, 0), 0), AC_TIMEOUT, 0);
+  unlink(path);
+  ac_cancel(job);
+  cr_assert_eq(ac_run(job).status, AC_CANCELLED);
 }

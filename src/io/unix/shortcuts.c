@@ -1,20 +1,90 @@
-/* Plain calls that are faster than libuv's way: for a cached file, and for a datagram. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): for preadv2 */
+/* Plain calls that are faster than libuv's way: for files, and for a datagram. */
+#define _GNU_SOURCE          /* NOLINT(bugprone-reserved-identifier): for preadv2 and statx */
+#define _FILE_OFFSET_BITS 64 /* NOLINT(bugprone-reserved-identifier) */
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "descriptor.h"
 #include "io/address.h"
 
+#if defined(__GLIBC__) && defined(__has_include)
+#if __has_include(<linux/openat2.h>)
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#endif
+#endif
+
+#if defined(RESOLVE_CACHED) && defined(SYS_openat2)
+
+static int open_from_cache(const char *path, int flags) {
+  struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .resolve = RESOLVE_CACHED};
+  return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+}
+
+/* RESOLVE_CACHED covers only the lookup. The open itself waits for a FIFO's writer, or for the
+ * server of NFS or FUSE, which have no block device. O_PATH shows which it is without opening it.
+ */
+static bool is_on_local_disk(const char *path) {
+  int found = open_from_cache(path, O_PATH);
+  if (found < 0) return false;
+  struct statx about;
+  bool is_local = statx(found, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &about) == 0 &&
+                  S_ISREG(about.stx_mode) && about.stx_dev_major;
+  close(found);
+  return is_local;
+}
+
+uv_file ac__open_cached(const char *path, int flags) {
+  if (flags != O_RDONLY || !is_on_local_disk(path)) return UV_EAGAIN;
+  int file = open_from_cache(path, O_LARGEFILE | O_NOCTTY | O_NONBLOCK); /* for a lease */
+  if (file < 0) return UV_EAGAIN;
+  fcntl(file, F_SETFL, 0);
+  return file;
+}
+
+#else
+
+uv_file ac__open_cached(const char *path, int flags) {
+  (void)path, (void)flags;
+  return UV_EAGAIN;
+}
+
+#endif
+
+/* libuv uses copy_file_range on Linux, which refuses O_APPEND and a copy within one file. Elsewhere
+ * it copies 8 KiB at a time. The files of /sys claim a size that they do not have, but a small one.
+ */
+ac__span_t ac__take_span(uv_file from, uv_file to, size_t most) {
+  ac__span_t span = {0};
+#ifdef __linux__
+  enum { LEAST = 256 * 1024 };
+  struct stat source;
+  struct stat target;
+  span.offset = lseek(from, 0, SEEK_CUR);
+  bool is_fit = most >= LEAST && span.offset >= 0 && fstat(from, &source) == 0 &&
+                fstat(to, &target) == 0 && S_ISREG(source.st_mode) && S_ISREG(target.st_mode) &&
+                source.st_size - span.offset >= LEAST && source.st_ino != target.st_ino &&
+                (fcntl(from, F_GETFL) & (O_WRONLY | O_DIRECT)) == 0 &&
+                (fcntl(to, F_GETFL) & (O_APPEND | O_DIRECT)) == 0;
+  span.descriptor = is_fit ? fcntl(from, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+  if (span.descriptor < 0) return span;
+  span.size = ac__smaller((uint64_t)(source.st_size - span.offset), most);
+  lseek(from, (off_t)span.size, SEEK_CUR);
+#endif
+  (void)from, (void)to, (void)most;
+  return span;
+}
+
 ssize_t ac__read_cached(uv_file file, void *buffer, size_t size, int64_t offset) {
 #if defined(RWF_NOWAIT) && defined(__GLIBC__)
   ssize_t got =
-      preadv64v2(file, &(struct iovec){buffer, size}, 1, offset < 0 ? -1 : offset, RWF_NOWAIT);
+      preadv2(file, &(struct iovec){buffer, size}, 1, offset < 0 ? -1 : offset, RWF_NOWAIT);
   if (got > 0) return got;
   /* Linux 5.9 and 5.10 also give 0 where the cache ends: see the BUGS of readv(2). */
-  struct stat64 status;
-  if (!got && fstat64(file, &status) == 0 && S_ISREG(status.st_mode) && status.st_size &&
-      (offset < 0 ? lseek64(file, 0, SEEK_CUR) : offset) >= status.st_size) {
+  struct stat status;
+  if (!got && fstat(file, &status) == 0 && S_ISREG(status.st_mode) && status.st_size &&
+      (offset < 0 ? lseek(file, 0, SEEK_CUR) : offset) >= status.st_size) {
     return 0;
   }
 #endif
