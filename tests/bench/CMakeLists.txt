@@ -21,4 +21,17 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   add_executable(servers servers/main.c servers/load.c servers/by_hand.c servers/with_tasks.c)
   target_compile_definitions(servers PRIVATE _GNU_SOURCE)
   target_link_libraries(servers PRIVATE asynccancel::asynccancel)
+
+  # `redis` builds the servers in the other languages itself.
+  foreach(way tasks callbacks)
+    add_executable(resp_${way} resp/${way}.c resp/protocol.c)
+    target_link_libraries(resp_${way} PRIVATE asynccancel::asynccancel)
+    set_target_properties(resp_${way} PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+  endforeach()
+endif()
+
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND TARGET asynccancel-tls)
+  add_executable(features features.c)
+  target_compile_definitions(features PRIVATE _GNU_SOURCE)
+  target_link_libraries(features PRIVATE asynccancel::asynccancel-tls)
 endif()
