@@ -1,26 +1,31 @@
 /**
  * @file
- * The version, and the words that every other header uses.
+ * The version, and the conventions that every other header follows.
  *
- * **Ownership.** A *consumed* argument belongs to the callee from then on, also when the call
- * fails. A *borrowed* one stays the caller's. Every function that returns a task gives the caller
- * one handle, to wrap, run, detach or release.
+ * **Ownership.** A *consumed* argument belongs to the function from then on, even if the call
+ * fails. A *borrowed* argument still belongs to the caller. A function that returns a task gives
+ * the caller one reference to it. The caller must wrap that task, run it, detach it or release it.
  *
- * **Lent results.** `*result` in a step or a `done`, `co->result` and a gather's slots are *lent*:
- * the library drops their values, unless you move them first. Any plain copy is as good as the
- * original. Handing one to a function that consumes a result moves the value, and so do ac_move(),
- * ac_take() and ac_result_clear().
+ * **Lent values.** The library *lends* you the results that it shows you: `*result` in a step or a
+ * `done` callback, `co->result`, and the results inside a gather. It frees their values for you,
+ * unless you move a value out first. ac_move(), ac_take() and ac_result_clear() move a value, and
+ * so does any function that consumes a result. You can use a plain copy of a lent result in place
+ * of the original.
  *
- * **Failure.** A function that returns a task never returns NULL. A bad argument or a lack of
- * memory gives a task that cancels what it was handed, runs its cleanups, and fails with
- * UV_EINVAL or UV_ENOMEM. A NULL loop, task or other object where one is needed, an object
- * of the wrong type, or tasks of two loops in one tree, abort the program with a message. A NULL
- * token is one that is never cancelled, but ac_with_token() refuses it and ac_token_wait() aborts.
+ * **Errors.** A function that returns a task never returns NULL, so calls can be nested without
+ * checks. If an argument is bad or memory runs out, it returns a task that cancels the tasks that
+ * it was given, runs their cleanups, and fails with UV_EINVAL or UV_ENOMEM.
  *
- * **Callbacks.** Steps, cleanups and promise callbacks run from the loop, never inside the call
- * that registers, spawns, settles or cancels. They may call any function but ac_run().
+ * Some mistakes leave no way to return such a task, and abort the program with a message. They are
+ * a NULL loop, task or other object, an object of the wrong type, and tasks of two loops in one
+ * tree. A NULL token usually stands for one that is never cancelled, but ac_with_token() fails with
+ * UV_EINVAL for it, and ac_token_wait() aborts.
  *
- * **Threads.** Every call belongs to the loop's thread unless it says otherwise.
+ * **Callbacks.** Steps, cleanups and the callbacks of promises are called from the loop. They are
+ * never called from inside the function that registers, spawns, settles or cancels something. They
+ * may call any function except ac_run().
+ *
+ * **Threads.** Call each function on the loop's thread, unless its description says otherwise.
  */
 #ifndef ASYNCCANCEL_BASE_H
 #define ASYNCCANCEL_BASE_H
@@ -73,7 +78,7 @@
 
 AC_BEGIN_DECLS
 
-/** The limit of a group or a channel that has none. */
+/** Pass this as the limit of a group, or the capacity of a channel, to have no limit. */
 #define AC_NO_LIMIT SIZE_MAX
 
 /** The library's state on one uv_loop_t. */
@@ -82,7 +87,7 @@ typedef struct ac_loop ac_loop_t;
 /** A piece of work that ends once, with a result. */
 typedef struct ac_task ac_task_t;
 
-/** Frees or stops something. */
+/** A function that frees or stops something. */
 typedef void (*ac_cleanup_cb)(void *data);
 
 /** @cond */
@@ -99,24 +104,7 @@ struct ac_link {
 #endif
 /** @endcond */
 
-/** Room for one registered callback. The caller provides it, so that registering cannot fail. */
-typedef struct ac_hook {
-  /** @cond */
-  struct ac_link link;
-  void *owner;
-  ac_cleanup_cb cleanup;
-  void *data;
-  bool (*remove)(struct ac_hook *hook);
-  /** @endcond */
-} ac_hook_t;
-
-/**
- * Removes a hook. True if that kept its callback from running; false if it is zeroed or spent. That
- * of a resource is refused, with a report.
- */
-AC_API bool ac_hook_remove(ac_hook_t *hook);
-
-/** The version of the library that is running, as 0xMMmmpp. From any thread. */
+/** Returns the version of the running library, as 0xMMmmpp. Safe on any thread. */
 AC_API unsigned ac_version(void);
 
 AC_END_DECLS

@@ -1,22 +1,26 @@
 /**
  * @file
- * Tasks that read from top to bottom. Optional: `#include <asynccancel/coroutine.h>`.
+ * Tasks that read from top to bottom. This header is optional: `#include
+ * <asynccancel/coroutine.h>`.
  *
- * A coroutine is a function that is called again after each await, and jumps to where it was. So
- * its local variables do not last: keep what must last in the state, which lives inside the task.
- * Compile with `-Werror=uninitialized`, which catches some locals that are used across an await.
- * Write one await to a line. An await inside a `switch` of your own cannot be resumed: the
- * coroutine reports the line, runs its AC_FINALLY() and fails with UV_EINVAL.
+ * A coroutine is a function that is called again after each await, and jumps to where it left off.
+ * So its local variables do not survive an await. Keep what you need in the *state*, a struct that
+ * lives inside the task. Compile with `-Werror=uninitialized`, which catches some locals that are
+ * used across an await.
  *
- * **Variables own their values.** AC_LET() and AC_OWN() put a value in a variable of the state. It
- * lives until that variable gets another, is dropped or moved, or the coroutine ends, after its
- * AC_FINALLY() part. A variable is a pointer or an integer. One that is not in the state is
- * reported, and ends the body with UV_EINVAL.
+ * Write at most one await on a line. An await inside a `switch` statement of your own cannot be
+ * resumed: the coroutine reports the line, runs its AC_FINALLY() part, and fails with UV_EINVAL.
  *
- * **A plain await keeps its value too**, which suits a permit. That value lives until the coroutine
- * ends, or until it jumps back to that await or to one above it. It is then dropped before that
- * await's task starts. Leaving a block drops nothing. The value in `co->result` lasts until the
- * next await has ended, unless it is a permit that this await is waiting for.
+ * **Variables own their values.** AC_LET() and AC_OWN() store a value in a *variable*, which is a
+ * pointer or an integer in the state. The value is dropped when the variable gets another value, at
+ * AC_DROP(), or when the coroutine ends, after its AC_FINALLY() part. AC_MOVE() takes it out. If
+ * the variable is not in the state, the misuse is reported, and the body ends with UV_EINVAL.
+ *
+ * **A plain await keeps its value too**, which is useful for a permit. That value lives until the
+ * coroutine ends, or until a loop jumps back to that await or to one above it. It is then dropped
+ * before the task of that await starts. Leaving a block drops nothing. The value in `co->result`
+ * always lasts until the next await has ended, unless it is a permit that the next await is waiting
+ * for.
  *
  * Values are dropped newest first.
  */
@@ -29,15 +33,15 @@
 
 AC_BEGIN_DECLS
 
-/** What a running coroutine sees. */
+/** What a running coroutine can see of itself. */
 typedef struct {
   /** Its loop. */
   ac_loop_t *loop;
-  /** What the last await gave, which is lent. */
+  /** The result of the last await. It is lent. */
   ac_result_t result;
-  /** After AC_FINALLY(): how the body ended. */
+  /** In the AC_FINALLY() part, the status with which the body ended. */
   ac_status_t status;
-  /** After AC_FINALLY(): the `error` of that outcome. */
+  /** In the AC_FINALLY() part, the error with which the body ended. */
   int error;
   /** @cond */
   int line;
@@ -45,30 +49,35 @@ typedef struct {
   /** @endcond */
 } ac_co_t;
 
-/** A coroutine's function. Its body stands between AC_BEGIN() and AC_END(). */
+/** The function of a coroutine. Its body goes between AC_BEGIN() and AC_END(). */
 typedef ac_task_t *(*ac_coroutine_cb)(ac_co_t *co, void *state);
 
 /**
- * Makes a task of a coroutine. On cancel: the await that meets the request leaves the body.
- * Cancelled or released before it starts, it runs only the part after AC_FINALLY().
+ * Makes a task that runs a coroutine. AC_TASK() is the usual way to call this.
+ *
+ * On cancel: the await that is cancelled ends the body. If the task is cancelled or released before
+ * it starts, only the AC_FINALLY() part runs.
  *
  * @param loop      The loop to run on.
  * @param function  The coroutine.
- * @param state     Copied into the task; if NULL, it is zeroed. It goes with the task, so the
- *                  result cannot point into it, which debug mode checks.
+ * @param state     Copied into the task. If it is NULL, the state is zeroed. The copy is freed with
+ *                  the task, so the result cannot point into it. Debug mode checks that.
  * @param size      The size of the state.
  */
 AC_API AC_MUST_USE ac_task_t *ac_coroutine(ac_loop_t *loop, ac_coroutine_cb function,
                                            const void *state, size_t size);
 
 /**
- * ac_coroutine(), but `state` is borrowed until the task has ended. If it is part of the state of a
- * coroutine that awaits this one, its variables belong to that coroutine, and so outlast this one.
+ * Like ac_coroutine(), but `state` is borrowed until the task has ended. If it is part of the state
+ * of a coroutine that awaits this one, its variables belong to that outer coroutine, and so outlive
+ * this one.
  */
 AC_API AC_MUST_USE ac_task_t *ac_coroutine_on(ac_loop_t *loop, ac_coroutine_cb function,
                                               void *state, size_t size);
 
-/** Defines a coroutine: a static function, whose body has `co`, and `self` as a pointer to `type`.
+/**
+ * Defines a coroutine as a static function. Its body has `co`, and `self`, which points to a state
+ * of the given type.
  */
 #define AC_COROUTINE(name, type)                                                     \
   typedef type ac_state_of_##name;                                                   \
@@ -78,15 +87,18 @@ AC_API AC_MUST_USE ac_task_t *ac_coroutine_on(ac_loop_t *loop, ac_coroutine_cb f
   }                                                                                  \
   static inline ac_task_t *ac_body_of_##name(ac_co_t *co, ac_state_of_##name *self AC_MAY_BE_UNUSED)
 
-/** A task of an AC_COROUTINE(), whose state has the given fields, as in `.jobs = jobs`; or 0. */
+/**
+ * Makes a task of an AC_COROUTINE(). The other arguments initialize its state, as in `.jobs =
+ * jobs`. Pass 0 to zero all of it.
+ */
 #define AC_TASK(loop, name, ...) \
   ac_coroutine(loop, name, &(ac_state_of_##name){__VA_ARGS__}, sizeof(ac_state_of_##name))
 
-/** AC_TASK(), with a copy of the state that `state` points to. */
+/** Like AC_TASK(), with a copy of the state that `state` points to. */
 #define AC_TASK_FROM(loop, name, state) \
   ac_coroutine(loop, name, 1 ? (state) : (const ac_state_of_##name *)0, sizeof(ac_state_of_##name))
 
-/** AC_TASK(), on the state that `state` points to, which is borrowed: see ac_coroutine_on(). */
+/** Like AC_TASK(), but it borrows the state that `state` points to. See ac_coroutine_on(). */
 #define AC_TASK_ON(loop, name, state) \
   ac_coroutine_on(loop, name, 1 ? (state) : (ac_state_of_##name *)0, sizeof(ac_state_of_##name))
 
@@ -147,7 +159,7 @@ enum { AC_CO_END, AC_CO_AWAIT, AC_CO_TRY, AC_CO_RETURN, AC_CO_LOST };
   } while (0)
 /** @endcond */
 
-/** Opens the body. What stands before it runs again at every await. */
+/** Starts the body. The code before it runs again after every await. */
 #define AC_BEGIN(co)                                            \
   switch ((co)->line) {                                         \
     default:                                                    \
@@ -155,57 +167,67 @@ enum { AC_CO_END, AC_CO_AWAIT, AC_CO_TRY, AC_CO_RETURN, AC_CO_LOST };
       return NULL;                                              \
     case AC_CO_START:
 
-/** Awaits `task`, which is consumed. If it ends other than AC_OK, the body ends the same way. */
+/** Awaits `task`, which is consumed. If it does not succeed, the body ends with its result. */
 #define AC_AWAIT(co, task) AC_CO_SUSPEND(co, AC_CO_AWAIT, task)
 
 /**
- * AC_AWAIT(), but any outcome goes on, in `co->result`. Only the coroutine's own cancel ends the
- * body. A token inside the await is not that, so a loop has to look at the status.
+ * Like AC_AWAIT(), but the body goes on after any result, which is in `co->result`. The body ends
+ * only if the coroutine itself is cancelled. A token that cancels just the awaited task does not
+ * end it, so a loop has to check the status.
  */
 #define AC_TRY(co, task) AC_CO_SUSPEND(co, AC_CO_TRY, task)
 
 /**
- * AC_AWAIT(), and stores the pointer or the number in `variable`, which owns the value from then
- * on. The variable is evaluated once, after the await, and its old value is dropped after the await
- * too. Taking `co->result` afterwards empties the variable.
+ * Like AC_AWAIT(), and stores the pointer or the number in `variable`, which then owns the value.
+ *
+ * `variable` is evaluated once, after the await, and its old value is also dropped after the await.
+ * If you move the value out of `co->result` afterwards, the variable becomes NULL, or -1.
  */
 #define AC_LET(co, variable, task) AC_CO_LET(co, AC_CO_AWAIT, variable, task)
 
-/** AC_LET(), but it goes on as AC_TRY() does. A failure that owns no value empties the variable. */
+/**
+ * Like AC_LET(), but it goes on after a failure, as AC_TRY() does. If the failure owns no value,
+ * the variable becomes NULL, or -1.
+ */
 #define AC_TRY_LET(co, variable, task) AC_CO_LET(co, AC_CO_TRY, variable, task)
 
 /**
- * Stores `ptr`, which the body has made, in `variable`, with `drop` to free it. NULL ends the body
- * with UV_ENOMEM. The variable's old value is dropped, so `ptr` must be a new one, not a realloc.
+ * Stores `ptr` in `variable`, which will free it with `drop`. If `ptr` is NULL, the body ends with
+ * UV_ENOMEM. The variable's old value is dropped, so `ptr` must be new memory, and not from a
+ * realloc of the old.
  */
 #define AC_OWN(co, variable, ptr, drop) \
   AC_CO_CHECK(co, ac_co_own(co, AC_CO_VARIABLE(variable), ptr, drop, __LINE__))
 
-/** The value of `variable` as a result that owns it. The variable becomes NULL, or -1. */
+/** Moves the value of `variable` into a result. The variable becomes NULL, or -1. */
 #define AC_MOVE(co, variable) ac_co_move(co, AC_CO_VARIABLE(variable), __LINE__)
 
 /** Drops the value of `variable` now, if it owns one. The variable becomes NULL, or -1. */
 #define AC_DROP(co, variable) ac_co_drop(AC_MOVE(co, variable))
 
-/** Awaits `task`, which is consumed, and ends the body as that ends. It drops no kept value. */
+/**
+ * Awaits `task`, which is consumed, and ends the body with its result. The values that the
+ * coroutine holds stay valid meanwhile.
+ */
 #define AC_RETURN_FROM(co, task) \
   do {                           \
     (co)->asks = AC_CO_RETURN;   \
     return (task);               \
   } while (0)
 
-/** Ends the body with `outcome`, which is consumed. */
+/** Ends the body with `outcome`, a result that is consumed. */
 #define AC_RETURN(co, outcome) AC_RETURN_FROM(co, ac_ready((co)->loop, outcome))
 
 /**
- * Ends the body, and opens a cleanup that always begins and that no cancel interrupts. An
- * AC_AWAIT() that does not succeed ends the cleanup too, so use AC_TRY() if more must follow.
+ * Ends the body, and starts the cleanup. The cleanup always runs, and a cancel does not interrupt
+ * it. An AC_AWAIT() that does not succeed ends the cleanup early, so use AC_TRY() if more cleanup
+ * must follow.
  */
 #define AC_FINALLY(co) \
   return NULL;         \
   case AC_CO_FINALLY:
 
-/** Closes the coroutine. A body that gets here ends with ac_ok(0). */
+/** Ends the coroutine. A body that reaches its end succeeds with ac_ok(0). */
 #define AC_END(co) \
   }                \
   return NULL

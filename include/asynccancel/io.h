@@ -1,14 +1,17 @@
 /**
  * @file
- * What all I/O objects share: streams, listeners, UDP sockets, processes, signals and polls.
+ * What all I/O objects have in common. They are streams, listeners, UDP sockets, processes, signal
+ * catchers and polls.
  *
- * An object is counted: each operation on it borrows it and takes its own reference. It closes
- * when the last reference goes, when ac_io_close() is awaited, or when the loop closes. After
- * that, operations fail with UV_EBADF. An object that nothing waits on does not keep the loop
- * alive. A function that makes one through a pointer sets it to NULL on failure. One that is a
- * task's value is released with ac_io_unref() after ac_take().
+ * An I/O object is reference-counted. Each operation borrows it, and takes a reference of its own.
+ * The object closes when its last reference is released, when ac_io_close() is awaited, or when the
+ * loop closes. After that, its operations fail with UV_EBADF. It keeps the loop alive only while
+ * something waits on it.
  *
- * In C, these functions do not compile for a pointer to anything else.
+ * A function that returns an object through a pointer sets that to NULL on failure. If you get an
+ * object from a result with ac_take(), release it with ac_io_unref().
+ *
+ * In C, a call of these functions does not compile if the pointer has another type.
  */
 #ifndef ASYNCCANCEL_IO_H
 #define ASYNCCANCEL_IO_H
@@ -17,56 +20,64 @@
 
 AC_BEGIN_DECLS
 
-/** Returns a second handle to an I/O object. */
+/** Returns another reference to an I/O object. */
 AC_API void *ac_io_ref(void *object);
 
-/** Releases a handle. NULL is fine. It fits ac_defer(): `ac_defer(task, ac_io_unref, stream)`. */
+/**
+ * Releases a reference, and ignores NULL. It works as a cleanup: `ac_defer(task, ac_io_unref,
+ * stream)`.
+ */
 AC_API void ac_io_unref(void *object);
 
 /**
- * Closes `object`, which is consumed, whoever else holds it, and waits until it is closed.
- * Operations that are waiting on it fail with UV_EBADF. It must not be NULL, so a cleanup that may
- * run before the object exists has to check.
+ * Closes `object`, even if others hold references to it, and waits until it has closed. Operations
+ * that are waiting on it fail with UV_EBADF. The caller's reference is consumed. NULL aborts the
+ * program, so a cleanup that can run before the object exists has to check for that.
  *
- * For a stream, it waits until the kernel has what was put, and fails if some of that is lost. The
- * rest of the close lingers in the background: see stream.h.
+ * For a stream, it waits until the kernel has the bytes that were put, and fails if some are lost.
+ * The rest of the close lingers in the background, as stream.h describes.
  *
- * On cancel: the close goes on, and only the wait for a stream's puts stops. If the task never
- * begins, it only releases the handle.
+ * On cancel: the close goes on, but the task no longer waits for the bytes that were put. If the
+ * task never starts, it only releases the reference.
  */
 AC_API AC_MUST_USE ac_task_t *ac_io_close(void *object);
 
 /**
- * Begins to close `object`, which is borrowed, for callback code that cannot await. Its operations
- * fail with UV_EBADF, and from here on it does not touch a descriptor or handle that it borrowed.
+ * Starts to close `object`, which is borrowed. It is for callback code, which cannot await. The
+ * object's operations fail with UV_EBADF. If the object had borrowed a descriptor or a libuv
+ * handle, it does not touch that again.
  */
 AC_API void ac_io_stop(void *object);
 
 /**
- * The libuv handle underneath, borrowed, to set options or read addresses. Do not start, stop or
- * close it. Its `data` is the program's to use. A stream on another gives that one's handle. A file
- * and an in-memory stream give NULL.
+ * Returns the object's libuv handle, which is borrowed, so that you can set options. Do not start,
+ * stop or close it. Its `data` field is free for the program to use. A layered stream returns the
+ * handle of its underlying stream. A file and an in-memory stream return NULL.
  */
 AC_API uv_handle_t *ac_io_handle(const void *object);
 
-/** The loop of an I/O object. Both are borrowed. */
+/** Returns the loop of an I/O object. Both are borrowed. */
 AC_API ac_loop_t *ac_io_loop(const void *object);
 
-/** How many I/O objects of a loop have not finished closing, in constant time. */
+/** Returns the number of the loop's I/O objects that are open or closing, in constant time. */
 AC_API size_t ac_io_count(ac_loop_t *loop);
 
 /**
- * The address of the peer of a TCP stream, of a stream that is layered on one, or of a connected
- * UDP socket. A stream that was accepted or connected keeps it, also after a reset or a close.
+ * Gets the peer's address. It works for a TCP stream, a stream that is layered on one, and a
+ * connected UDP socket. A stream that was accepted or connected remembers the address, even after a
+ * reset or a close.
  *
- * @return 0; UV_ENOTSUP for another kind of object; or another libuv code.
+ * @return 0, UV_ENOTSUP for another kind of object, or another libuv code.
  */
 AC_API int ac_io_peer_address(const void *object, struct sockaddr_storage *address);
 
-/** The local address of a TCP stream, a TCP listener or a UDP socket. Returns 0 or a libuv code. */
+/**
+ * Gets the local address of a TCP stream, a TCP listener or a UDP socket. Returns 0 or a libuv
+ * code.
+ */
 AC_API int ac_io_local_address(const void *object, struct sockaddr_storage *address);
 
-/** The local port of a TCP stream, TCP listener or UDP socket; else a libuv code. */
+/** Returns the local port of a TCP stream, a TCP listener or a UDP socket, or a libuv code. */
 AC_API int ac_io_port(const void *object);
 
 /** @cond */

@@ -1,6 +1,6 @@
 /**
  * @file
- * Turning any callback interface into a task.
+ * Turning any callback interface into a task. See docs/adapters.md.
  */
 #ifndef ASYNCCANCEL_PROMISE_H
 #define ASYNCCANCEL_PROMISE_H
@@ -9,23 +9,24 @@
 
 AC_BEGIN_DECLS
 
-/** A kind of operation. It must outlive its promises, so it is usually a static constant. */
+/** A kind of promise. It must outlive its promises, so it is usually a static constant. */
 typedef struct {
-  /** For dumps and reports. */
+  /** The name that dumps and reports show. */
   const char *name;
-  /** Begins the work. Not called if a cancel comes first. It may settle. */
+  /** Starts the work, and may settle the promise. It is not called if a cancel comes first. */
   void (*start)(ac_task_t *promise, void *data);
   /**
-   * Stops the work, which must still settle, here or later. Called at most once, and never after
-   * the settle. NULL: the work cannot be interrupted.
+   * Stops the work. The promise must still be settled, here or later. This is called at most once,
+   * and never after the promise is settled. If it is NULL, the work cannot be interrupted.
    */
   void (*cancel)(ac_task_t *promise, void *data);
-  /** Runs last, also if the work never began. May be NULL. */
+  /** Called last, even if the work never started. May be NULL. */
   ac_cleanup_cb release;
 } ac_promise_type_t;
 
 /**
- * A task that ends when ac_settle() is called. It fails with UV_EINVAL if `type` has no `start`.
+ * Makes a *promise*: a task that ends when ac_settle() is called. It fails with UV_EINVAL if `type`
+ * has no `start`.
  *
  * On cancel: `type->cancel` is called, and the task ends when it is settled.
  */
@@ -33,16 +34,18 @@ AC_API AC_MUST_USE ac_task_t *ac_promise(ac_loop_t *loop, const ac_promise_type_
                                          void *data);
 
 /**
- * Makes a promise whose data lives inside it, which saves an allocation. The data is aligned as
- * by malloc, not cleared, and freed after `type->release`. So a result cannot point into it, which
- * debug mode checks. Fill it, then return ac_promise_of().
+ * Makes a promise that has its data inside it, which saves an allocation. Fill in the data, and
+ * then return ac_promise_of().
  *
- * @return The data, or NULL if there is no memory, in which case there is no promise either.
+ * The data is aligned as by malloc, and is not cleared. It is freed after `type->release`, so the
+ * result cannot point into it. Debug mode checks that.
+ *
+ * @return The data, or NULL if there is no memory. In that case no promise has been made.
  */
 AC_API AC_MUST_USE void *ac_promise_alloc(ac_loop_t *loop, const ac_promise_type_t *type,
                                           size_t size);
 
-/** The promise that holds `data`, from ac_promise_alloc(). It makes no new handle. */
+/** Returns the promise that holds `data`, from ac_promise_alloc(). It adds no reference. */
 AC_API ac_task_t *ac_promise_of(void *data);
 
 /** @cond */
@@ -51,10 +54,11 @@ AC_API void ac_settle_fields(ac_task_t *promise, ac_status_t status, int error, 
 /** @endcond */
 
 /**
- * Gives a begun promise its result, once. Until then the promise stays valid, held or not.
+ * Gives a promise its result. Call it once, after `start` has been called. The promise stays valid
+ * until then, even if nobody holds a reference to it.
  *
- * While a request is pending, the errors UV_ECANCELED and UV_EAI_CANCELED mean AC_CANCELLED. Any
- * other result is delivered.
+ * If the promise has been cancelled, the errors UV_ECANCELED and UV_EAI_CANCELED become
+ * AC_CANCELLED. Any other result is delivered as it is.
  *
  * @param promise  Borrowed.
  * @param result   Consumed.
@@ -64,72 +68,29 @@ AC_INLINE void ac_settle(ac_task_t *promise, ac_result_t result) {
 }
 
 /**
- * Tells a begun promise that there is something for it, which a race must not lose. Leave that at
- * its source: `take` is called in the promise's own turn, to take it and settle. If the promise has
- * lost a race by then, `type->cancel` is called instead. Any other cancel comes after `take`.
- *
- * If `take` finds nothing, it just returns, and the promise goes on waiting. An offer from `start`
- * is usually taken as soon as that returns.
- *
- * @param promise  Borrowed. If it has been settled or abandoned, nothing happens.
- * @param take     Called once for any number of offers that are made before it.
- */
-AC_API void ac_offer(ac_task_t *promise, void (*take)(ac_task_t *promise, void *data));
-
-/**
- * Gives a promise a short path, for the common case in which it need not wait.
- *
- * When a coroutine awaits the promise, with or without a deadline, the library may call `try_now`
- * first. If that returns a number of 0 or more, the promise succeeds with it, and only `release` is
- * still called. If it returns a negative number, it must have taken nothing, and `start` is called
- * as usual. It is never called for a promise that has been cancelled or has lost a race. The
- * library can also skip it, so `start` has to handle every case.
- *
- * @param promise  Borrowed. Call this straight after making it: later the call has no effect.
- * @param try_now  Gets the promise's data. It should do no more than look in a buffer and copy.
- */
-AC_API void ac_on_await(ac_task_t *promise, int64_t (*try_now)(void *data));
-
-/**
- * Calls the `cancel` of a begun promise now, if it has been cancelled and has yet to be told. A
- * cancel reaches a promise in a later turn, so a source calls this before it gives an item to a
- * waiter.
- *
- * @return Whether it called `cancel`.
- */
-AC_API bool ac_deliver_cancel(ac_task_t *promise);
-
-/**
- * Ends a begun promise AC_CANCELLED now, for work that cannot be stopped and touches none of the
- * awaiter's memory. The promise and its data live until ac_settle(), whose value is dropped.
+ * Makes a promise that has started end with AC_CANCELLED now. Use it for work that cannot be
+ * stopped, and that touches none of the awaiter's memory. The promise and its data stay valid until
+ * you call ac_settle(), whose value is then dropped.
  */
 AC_API void ac_abandon(ac_task_t *promise);
 
-/**
- * Makes ac_loop_close() wait for something that outlives tasks, such as a uv handle.
- *
- * @param loop      The loop that is to wait.
- * @param hook      The library's until ac_resource_closed().
- * @param close     Called once if the resource is still open when the closing loop's last task has
- *                  ended, newest first. It must lead to ac_resource_closed(), now or later.
- * @param data      Passed to `close`.
- */
-AC_API void ac_resource_opened(ac_loop_t *loop, ac_hook_t *hook, ac_cleanup_cb close, void *data);
-
-/** Says that a resource has closed, whoever closed it. Harmless if it is zeroed or closed. */
-AC_API void ac_resource_closed(ac_hook_t *hook);
+/** Lets another thread settle one promise. */
+typedef struct ac_settler ac_settler_t;
 
 /**
- * Calls `callback` once, after the tasks that are ready have had their turn and before the loop
- * next waits, so that work can be done for many of them at once. Until then it keeps the loop
- * alive. A hook that is added from such a callback waits for the next turn.
+ * Makes a settler. Call it in the `start` of a promise whose work calls back on another thread.
  *
- * @param loop      Its loop.
- * @param hook      The library's until `callback` begins or ac_hook_remove() is called.
- * @param callback  Called from the loop, in the order added.
- * @param data      Passed to `callback`.
+ * Until the settler has been used, the loop stays alive and open, even if the promise is abandoned,
+ * and virtual time stands still.
+ *
+ * @param promise  Borrowed.
+ * @return The settler, or NULL if there is no memory. In that case the promise has failed with
+ *         UV_ENOMEM.
  */
-AC_API void ac_before_poll(ac_loop_t *loop, ac_hook_t *hook, ac_cleanup_cb callback, void *data);
+AC_API AC_MUST_USE ac_settler_t *ac_settler_new(ac_task_t *promise);
+
+/** Like ac_settle(), but safe on any thread. It consumes both arguments. */
+AC_API void ac_settle_from_thread(ac_settler_t *settler, ac_result_t result);
 
 AC_END_DECLS
 

@@ -1,9 +1,9 @@
 /**
  * @file
- * Making a stream of anything that moves bytes: a device, a codec, a fake for tests.
+ * Making a stream from anything that moves bytes, such as a device, a codec, or a fake for tests.
  *
- * A *transport* only moves what it can move now, and says when it can move more. Framing,
- * buffering, cancels, idle deadlines and lingering are the stream's.
+ * A *transport* moves only the bytes that it can move without waiting, and says when it can move
+ * more. The stream adds framing, buffering, cancellation, idle deadlines and lingering.
  */
 #ifndef ASYNCCANCEL_TRANSPORT_H
 #define ASYNCCANCEL_TRANSPORT_H
@@ -12,56 +12,61 @@
 
 AC_BEGIN_DECLS
 
-/** A flag of a transport's `write`: more is likely in this turn, and then a `push`. */
+/** A flag for `write`: more bytes are likely in this loop iteration, and a `push` will follow. */
 #define AC_WRITE_MORE 1U
-/** A flag of a transport's `write`: the stream is closing, so these bytes are all that is left. */
+
+/** A flag for `write`: the stream is closing, so it has only its last bytes to send. */
 #define AC_WRITE_LAST 2U
 
 /**
- * A kind of transport. It must outlive its streams, so it is usually a static constant. Fill it by
- * name. Each function is given the transport's data, and none may wait. One that returns UV_EAGAIN
- * is called again after ac_transport_ready(), and maybe sooner. Any other error is final.
+ * A kind of transport. It must outlive its streams, so it is usually a static constant. Initialize
+ * its fields by name.
+ *
+ * Each function gets the transport's data, and none may wait. A function that returns UV_EAGAIN is
+ * called again after ac_transport_ready(), and possibly sooner. Any other error is final.
  */
 typedef struct {
-  /** Reads what there is. Returns how many bytes, 0 at the end, or a libuv code. */
+  /** Reads what has arrived. Returns the number of bytes, 0 at the end, or a libuv code. */
   ssize_t (*read)(void *data, void *buffer, size_t size);
-  /** Commits some bytes, from buffers that are not all empty. Returns how many, or a libuv code. */
+  /** Accepts some bytes. At least one buffer is not empty. Returns how many, or a libuv code. */
   ssize_t (*write)(void *data, const uv_buf_t *buffers, size_t count, unsigned flags);
   /** Ends the writing side. Returns 0 or a libuv code. */
   int (*end)(void *data);
   /**
-   * Closes it, which must lead to ac_transport_closed(), now or later. If `is_whole` is false, the
-   * peer should not take what it got for everything. No other function is called afterwards.
+   * Closes the transport, and must lead to a call of ac_transport_closed(), now or later. If
+   * `is_complete` is false, it should show the peer that the data was cut short. No other function
+   * is called after this one.
    */
-  void (*close)(void *data, bool is_whole);
+  void (*close)(void *data, bool is_complete);
 
   /**
-   * Optional. Tells which of UV_READABLE, UV_WRITABLE and UV_DISCONNECT the stream waits for now.
-   * The transport should keep the loop alive just for those.
+   * Optional. Tells the transport which of UV_READABLE, UV_WRITABLE and UV_DISCONNECT the stream is
+   * waiting for. The transport should keep the loop alive only for those.
    */
   void (*watch)(void *data, int events);
-  /** Optional. Returns 0 once what it has committed is out of its hands, or a libuv code. */
+  /** Optional. Returns 0 once it has passed on every byte that it accepted, or a libuv code. */
   int (*flush)(void *data);
-  /** Optional. Sends what AC_WRITE_MORE let it hold back. Without it, that flag is never set. */
+  /** Optional. Sends what it held back for AC_WRITE_MORE. Without it, that flag is never set. */
   void (*push)(void *data);
   /**
-   * Optional, for a layer. Whether it holds bytes from below that it has yet to pass up, such as
-   * half a record. Without it, a layer is taken to hold some if its last read fetched bytes and
-   * gave none.
+   * Optional, for a layer. Returns whether it holds bytes from the underlying stream that it has
+   * not passed up yet, such as half a record. Without this function, the stream assumes so if the
+   * last `read` took bytes from below and returned none.
    */
   bool (*holds_input)(void *data);
   /**
-   * For a layer whose peer can tell a cut from an end by itself, as with TLS's close_notify. The
-   * streams under it then close without a reset, which could destroy bytes that are on their way.
+   * Set this for a layer whose peer can detect truncation by itself, as with TLS's close_notify.
+   * The streams below it then close without a reset, which could destroy bytes in transit.
    */
   bool marks_end;
-  /** Leave zero. */
+  /** Leave this zero. */
   void *reserved[2];
 } ac_transport_t;
 
 /**
- * Makes a stream whose transport's data lives inside it: `size` bytes, cleared, and aligned as by
- * malloc. Fill it, then hand out ac_transport_stream(), whose one handle the caller owns.
+ * Makes a stream that has the transport's data inside it. The data is `size` bytes, cleared and
+ * aligned as by malloc. Fill it in, and get the stream with ac_transport_stream(). The caller owns
+ * one reference to it.
  *
  * @return The data, or NULL if there is no memory or one of the first four functions is missing.
  */
@@ -69,44 +74,39 @@ AC_API AC_MUST_USE void *ac_transport_new(ac_loop_t *loop, const ac_transport_t 
                                           size_t size);
 
 /**
- * ac_transport_new(), for a transport that stands on another stream, its *carrier*, and uses that
- * with ac_try_read() and ac_try_put(). It needs no `watch`, and no call of ac_transport_ready().
- * Its `end` is followed by the carrier's.
+ * Like ac_transport_new(), for a *layer*: a transport that runs on another stream, and uses it with
+ * ac_try_read() and ac_try_put(). A layer needs no `watch`, and need not call ac_transport_ready().
+ * After its `end`, the underlying stream is ended too.
  *
- * The new stream takes its own reference. The carrier's tasks fail with UV_EBUSY from now on, and
- * it closes after the new stream, whichever of the two is closed.
+ * The new stream takes its own reference to the underlying one. From now on, tasks that use the
+ * underlying stream directly fail with UV_EBUSY. Closing either stream closes both, the new one
+ * first.
  *
- * @param carrier    Borrowed.
+ * @param lower      The underlying stream. Borrowed.
  * @param transport  As for ac_transport_new().
  * @param size       As for ac_transport_new().
  * @param data       Set to the data, or to NULL on failure.
- * @return 0; UV_EBUSY if a task or a stream is using the carrier; UV_EBADF, UV_EINVAL or UV_ENOMEM.
+ * @return 0, UV_EBADF, UV_EINVAL, UV_ENOMEM, or UV_EBUSY if a task or another layer is using
+ *         `lower`.
  */
-AC_API int ac_transport_layer(ac_stream_t *carrier, const ac_transport_t *transport, size_t size,
+AC_API int ac_transport_layer(ac_stream_t *lower, const ac_transport_t *transport, size_t size,
                               void **data);
 
-/** The stream that holds `data`. It makes no new handle. */
+/** Returns the stream that holds `data`. It adds no reference. */
 AC_API ac_stream_t *ac_transport_stream(void *data);
 
-/** The data of `stream`, which is borrowed, if that is its transport; else NULL. */
+/** Returns the data of `stream`, which is borrowed, or NULL if it has another kind of transport. */
 AC_API void *ac_transport_data(ac_stream_t *stream, const ac_transport_t *transport);
 
 /**
- * Says that some of UV_READABLE and UV_WRITABLE are worth a try, or with UV_DISCONNECT that the
- * peer's end or reset has arrived. It calls none of the transport's functions but `watch`, so any
- * of the others may call it.
+ * Tells the stream that it is worth trying to read (UV_READABLE) or to write (UV_WRITABLE), or that
+ * the peer has ended or reset the connection (UV_DISCONNECT). Of the transport's functions it calls
+ * only `watch`, so any of the others may call it.
  */
 AC_API void ac_transport_ready(void *data, int events);
 
-/** Says that `close` is done. The data may be freed in this call. */
+/** Says that `close` has finished. The data may be freed during this call. */
 AC_API void ac_transport_closed(void *data);
-
-/**
- * ac_read() without waiting.
- *
- * @return How many bytes; 0 at the end; UV_EAGAIN if none has come; or another libuv code.
- */
-AC_API ssize_t ac_try_read(ac_stream_t *stream, void *buffer, size_t size);
 
 AC_END_DECLS
 

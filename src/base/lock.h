@@ -7,7 +7,7 @@
 #include "ring.h"
 
 /* A thread that needs two takes them in this order. Each is ready at its first use. */
-typedef enum { AC__HANDLE_TABLE, AC__ERRANDS, AC__FORK_HOOKS, AC__LOCKS } ac__lock_t;
+typedef enum { AC__HANDLE_TABLE, AC__JOBS, AC__FORK_HOOKS, AC__LOCKS } ac__lock_t;
 
 void ac__lock(ac__lock_t lock);
 void ac__unlock(ac__lock_t lock);

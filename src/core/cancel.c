@@ -1,6 +1,8 @@
 /* Cancelling a task, and spawning one, which a cancel needs for its cleanups to run. */
 #include "cancel.h"
 
+#include <asynccancel/adapter.h>
+
 #include "clock.h"
 #include "observer.h"
 #include "report.h"

@@ -2,6 +2,7 @@
 #include "clock.h"
 
 #include <asynccancel/deadline.h>
+#include <asynccancel/debug.h>
 
 #include "report.h"
 
@@ -113,8 +114,8 @@ static bool has_requests_in_flight(const uv_loop_t *uv) {
   return uv->active_reqs.count;
 }
 
-/* Runs before each poll while virtual timers are set. It lets one whole turn pass with nothing to
- * do before it jumps, so that data which has been sent arrives and closing handles close. */
+/* Runs before each poll while virtual timers are set. It lets one loop iteration pass with nothing
+ * to do before it jumps, so that data which has been sent arrives and closing handles close. */
 static void on_jumper(uv_prepare_t *jumper) {
   ac_loop_t *loop = AC__CONTAINER(jumper, ac_loop_t, clock.jumper);
   if (loop->awake || loop->clock.holds || has_requests_in_flight(loop->uv)) {

@@ -41,7 +41,7 @@ static void keep_result(ac_result_t *result, void *kept) {
   *(ac_result_t *)kept = ac_move(result);
 }
 
-/* One turn at a time, since the uv loop may have other work that goes on for ever. */
+/* One iteration at a time, since the uv loop may have other work that goes on for ever. */
 static bool run_to_end(uv_loop_t *uv, const ac_task_t *task) {
   while (!ac_ended(task) && uv_loop_alive(uv)) uv_run(uv, UV_RUN_ONCE);
   return ac_ended(task);

@@ -1,6 +1,6 @@
 /* The hooks that a loop keeps: resources that its closing waits for, and calls before a poll.
  * A hook's `remove` says whose it is. */
-#include <asynccancel/promise.h>
+#include <asynccancel/adapter.h>
 
 #include "queue.h"
 #include "report.h"
@@ -10,7 +10,8 @@ bool ac_hook_remove(ac_hook_t *hook) {
 }
 
 static bool refuse_removal(ac_hook_t *hook) {
-  ac__report_misuse(hook->owner, "ac_hook_remove", "that is a resource: use ac_resource_closed");
+  ac__report_misuse(hook->owner, "ac_hook_remove",
+                    "that hook is from ac_resource_opened: use ac_resource_closed");
   return false;
 }
 
@@ -26,7 +27,7 @@ void ac_resource_opened(ac_loop_t *loop, ac_hook_t *hook, ac_cleanup_cb close, v
 void ac_resource_closed(ac_hook_t *hook) {
   if (!hook || !hook->owner) return;
   if (hook->remove != refuse_removal) {
-    ac__fatal("a hook that is no resource was passed to ", __func__);
+    ac__fatal("a hook that is not from ac_resource_opened was passed to ", __func__);
   }
   ac_loop_t *loop = hook->owner;
   if (hook->link.prev) ac__chain_remove(&hook->link);

@@ -1,6 +1,8 @@
 /* The ledger of lent values, and the calls that move a value out of it. */
 #include "loan.h"
 
+#include <asynccancel/adapter.h>
+#include <asynccancel/memory.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -231,8 +233,9 @@ ac_result_t ac_move(ac_result_t *result) {
   ac__claim_t claim = move_to(&moved, result);
   if (AC__LIKELY(!claim.had_gone)) return moved;
   if (claim.loop) {
-    ac__report_misuse(claim.loop, "a lent result",
-                      "its value had been handed on or dropped already, through another copy");
+    ac__report_misuse(
+        claim.loop, "a lent result",
+        "its value had already been moved or dropped, through another copy of the result");
   }
   return ac_error(UV_EINVAL);
 }

@@ -1,6 +1,8 @@
 /* The program's share of a loop's pool: single blocks, and what adapters keep for each loop. */
 #include "memory.h"
 
+#include <asynccancel/adapter.h>
+#include <asynccancel/memory.h>
 #include <string.h>
 
 #include "report.h"

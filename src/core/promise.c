@@ -1,6 +1,7 @@
 /* The leaf that the program settles, with its cancel, its offers and its abandoning. */
 #include "promise.h"
 
+#include <asynccancel/adapter.h>
 #include <asynccancel/deadline.h>
 
 #include "task.h"
@@ -180,7 +181,7 @@ static AC__COLD void settle_with_checks(ac_task_t *task, ac_status_t status, int
   if (task->kind != &ac__promise_kind || !(is_late || ac__is_open_promise(task))) {
     /* The program cannot tell a promise that had no memory from one that works. */
     if (task != loop->no_memory) {
-      ac_report(task, AC_REPORT_MISUSE, "settled twice, or it is not a promise");
+      ac_report(task, AC_REPORT_MISUSE, "it was settled twice, or it is not a promise");
     }
     ac__discard(&result);
     return;
@@ -228,7 +229,7 @@ static bool is_open(const ac_task_t *task, const char *complaint) {
 void ac_offer(ac_task_t *promise, void (*take)(ac_task_t *promise, void *data)) {
   ac_loop_t *loop = ac__require_task(promise);
   if (AC__UNLIKELY(!take)) ac__fatal("NULL was passed to ", __func__);
-  if (!is_open(promise, "offered something, but it is not a promise that has begun")) return;
+  if (!is_open(promise, "it was passed to ac_offer, but is not a promise that has begun")) return;
   promise->take = take;
   set_offer(promise, true);
   ac__enqueue_once(loop, promise);
@@ -243,14 +244,14 @@ void ac_on_await(ac_task_t *promise, int64_t (*try_now)(void *data)) {
 
 void ac_on_idle(ac_task_t *promise, int64_t (*quiet_ms)(void *data)) {
   ac__require_task(promise);
-  if (is_open(promise, "asked about, but it is not a promise that has begun")) {
+  if (is_open(promise, "it was passed to ac_on_idle, but is not a promise that has begun")) {
     promise->quiet_ms = quiet_ms;
   }
 }
 
 void ac_abandon(ac_task_t *promise) {
   ac_loop_t *loop = ac__require_task(promise);
-  if (!is_open(promise, "abandoned, but it is not a promise that has begun")) return;
+  if (!is_open(promise, "it was passed to ac_abandon, but is not a promise that has begun")) return;
   ac__set_promise_state(promise, AC__ABANDONED);
   ac__enqueue_once(loop, promise);
 }

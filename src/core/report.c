@@ -60,5 +60,5 @@ void ac__report_misuse(ac_loop_t *loop, const char *subject, const char *message
 void ac__compare_threads(ac_loop_t *loop, const char *call) {
   uv_thread_t self = uv_thread_self();
   if (!loop->reports.has_thread || uv_thread_equal(&self, &loop->reports.thread)) return;
-  ac__report_misuse(loop, call, "called from a thread that is not the loop's");
+  ac__report_misuse(loop, call, "it was called from a thread that is not the loop's");
 }

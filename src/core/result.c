@@ -1,4 +1,5 @@
 /* Results as plain data: making one, and putting it into words. */
+#include <asynccancel/adapter.h>
 #include <asynccancel/result.h>
 #include <stdatomic.h>
 #include <stdio.h>

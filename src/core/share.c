@@ -5,7 +5,7 @@
 
 void ac__shared(void *ptr) {
   (void)ptr;
-  ac__fatal("the drop of a shared value was called by hand: use ", "ac_result_clear");
+  ac__fatal("the drop of a shared value was called directly: use ", "ac_result_clear");
 }
 
 /* A share's value is never a share itself. NOLINTNEXTLINE(misc-no-recursion) */

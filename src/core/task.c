@@ -68,7 +68,7 @@ void ac_unref(ac_task_t *task) {
     ac__pool_free(&task->block);
   } else if (ac__state(task) == AC__NEW) {
     if (ac__loop_of(task)->options.debug && !(task->flags & AC__REFUSED)) {
-      ac_report(task, AC_REPORT_NEVER_STARTED, "released without being started");
+      ac_report(task, AC_REPORT_NEVER_STARTED, "it was released without being started");
     }
     ac_cancel(task);
   }

@@ -70,7 +70,7 @@ void *ac_take(ac_result_t *result) {
   if (!stays) ac__disown(result);
   if (AC__LIKELY(taken.drop != ac__shared)) return taken.ptr;
   ac__report_misuse(ac__loop_of_block(&ac__share_of(&taken)->block), "ac_take",
-                    "others share that value, through ac_watch: keep it with ac_move");
+                    "that value is shared through ac_watch: keep it with ac_move");
   ac__discard(&taken);
   return NULL;
 }

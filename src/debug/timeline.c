@@ -147,17 +147,17 @@ static int stop(timeline_t *self) {
   }
   free(self->open_spans);
   if (self->closes_array) fputs("]\n", self->file);
-  bool is_whole = fflush(self->file) == 0 && !ferror(self->file) && !self->has_gaps;
+  bool is_complete = fflush(self->file) == 0 && !ferror(self->file) && !self->has_gaps;
   self->file = NULL;
   ac_resource_closed(&self->resource);
-  return is_whole ? 0 : UV_EIO;
+  return is_complete ? 0 : UV_EIO;
 }
 
 static void stop_with_loop(void *data) {
   timeline_t *self = data;
   if (!stop(self)) return;
   ac_loop_report(self->loop, &(ac_report_t){AC_REPORT_ERROR, UV_EIO, "timeline",
-                                            "some of it could not be written"});
+                                            "some of the timeline could not be written"});
 }
 
 static int record(timeline_t chosen, const char *name) {

@@ -37,9 +37,9 @@ static bool is_redundant(const ac_task_t *task) {
 static AC__COLD void check_pile(ac_task_t *task) {
   task->tally = (has_forwarder_above(task) ? task->awaiter->tally : 0) + (task->loans != 0);
   if (!task->loans || task->tally != PILE) return;
-  ac_report(
-      task, AC_REPORT_MISUSE,
-      "a step that returns itself is keeping 1,000 values: use ac_repeat, or ac_result_clear");
+  ac_report(task, AC_REPORT_MISUSE,
+            "a step that chains to itself is keeping 1,000 values alive: use ac_repeat, or call "
+            "ac_result_clear");
 }
 
 static AC__INLINE ac_task_t *go_on_with(ac_loop_t *loop, ac_task_t *task, ac_task_t *next) {
@@ -62,7 +62,8 @@ static AC__COLD ac_task_t *catch_cancel(ac_loop_t *loop, ac_task_t *task, ac_res
   /* A request that covered it again during the step is not one that the step chose to absorb. */
   if (next && (task->flags & (AC__CANCEL | AC__COVERED)) == AC__CANCEL) {
     ac__absorb(task);
-    if (loop->options.debug) ac_report(task, AC_REPORT_ABSORBED, "it swallowed a cancel");
+    if (loop->options.debug)
+      ac_report(task, AC_REPORT_ABSORBED, "it swallowed a cancel, so the task goes on");
   }
   return go_on_with(loop, task, next);
 }

@@ -125,9 +125,10 @@ static AC__COLD void check_spin(coroutine_t *self, const ac_task_t *child,
   if (!spun && self->co.asks == AC_CO_TRY) self->spins = 0;
   if (!spun || ++self->spins != SPIN) return;
   char message[128];
-  snprintf(message, sizeof message,
-           "the AC_TRY on line %d was cancelled 1,000 times before it began: look at its status",
-           self->co.line);
+  snprintf(
+      message, sizeof message,
+      "the AC_TRY on line %d was cancelled 1,000 times before it began: check co->result.status",
+      self->co.line);
   ac_report(&self->task, AC_REPORT_MISUSE, message);
 }
 

@@ -86,8 +86,9 @@ ac_task_t *ac_group_room(ac_group_t *group) {
 /* ---- The group ---- */
 
 static void report_orphan(void *group) {
-  ac_report(group, AC_REPORT_MISUSE,
-            "it outlives the coroutine that made it, and so may its children: use ac_with_group");
+  ac_report(
+      group, AC_REPORT_MISUSE,
+      "the group outlives the coroutine that made it, so its children may too: use ac_with_group");
 }
 
 static void forget_maker(ac_group_t *group) {

@@ -1,7 +1,9 @@
 /* Closing a handle, which the program may have done already, with uv_walk. */
 #include "handle.h"
 
-#include <asynccancel/promise.h>
+#include <asynccancel/adapter.h>
+#include <asynccancel/memory.h>
+#include <asynccancel/token.h>
 
 void ac__init_handle(ac__handle_t *handle, void *owner) {
   *handle = (ac__handle_t){.uv = (uv_handle_t *)(handle + 1), .owner = owner};

@@ -112,10 +112,10 @@ void *(ac_io_ref)(void *object) {
 
 void ac__io_replace_lent_ref(ac__io_t *io) {
   io->object.refs++;
-  ac_loop_report(
-      io->object.loop,
-      &(ac_report_t){AC_REPORT_MISUSE, 0, "ac_process_pipe",
-                     "its stream is borrowed: end it with ac_write_end, or take an ac_io_ref"});
+  ac_loop_report(io->object.loop,
+                 &(ac_report_t){AC_REPORT_MISUSE, 0, "ac_process_pipe",
+                                "its stream is only borrowed, but was released: end it with "
+                                "ac_write_end, or take an ac_io_ref first"});
 }
 
 void(ac_io_unref)(void *object) {

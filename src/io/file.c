@@ -21,8 +21,8 @@ static ac_loop_t *loop_of(file_t *file) {
   return ac__loop_of_stream(ac__stream_of(file));
 }
 
-static void close_file(void *data, bool is_whole) {
-  (void)is_whole;
+static void close_file(void *data, bool is_complete) {
+  (void)is_complete;
   file_t *file = data;
   if (file->doing == READING) uv_cancel((uv_req_t *)&file->request);
   if (file->doing != IDLE) return;

@@ -1,11 +1,12 @@
-/* Looking up a name. That cannot be interrupted, so it is an errand, which equal lookups share. */
+/* Looking up a name. That cannot be interrupted, so it is a detached job, which equal lookups
+ * share. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "address.h"
 #include "handle/system.h"
-#include "thread/errand.h"
+#include "thread/detached_job.h"
 
 enum { LONGEST_NAME = 1024 };
 
@@ -15,7 +16,7 @@ typedef struct {
 } addresses_t;
 
 typedef struct {
-  ac__errand_t errand;
+  ac__job_t job;
   int error;
   struct addrinfo *answer;
   void (*free_answer)(struct addrinfo *answer);
@@ -23,11 +24,11 @@ typedef struct {
 } lookup_t;
 
 typedef struct {
-  ac__follower_t follower;
+  ac__job_waiter_t waiter;
   int port;
 } asker_t;
 
-/* ---- On the errand's thread ---- */
+/* ---- On the job's thread ---- */
 
 static int translate(int code) {
   switch (code) {
@@ -66,27 +67,27 @@ static int look_up_with_libuv(lookup_t *lookup, const struct addrinfo *hints) {
   return error;
 }
 
-static void look_up(ac__errand_t *errand) {
-  lookup_t *lookup = (lookup_t *)errand;
+static void look_up(ac__job_t *job) {
+  lookup_t *lookup = (lookup_t *)job;
   const struct addrinfo hints = {.ai_socktype =
                                      SOCK_STREAM}; /* or each comes once for every type */
-  const char *letter = lookup->host;
-  while (*letter && !(*letter & 0x80)) letter++;
+  const char *message = lookup->host;
+  while (*message && !(*message & 0x80)) message++;
   lookup->free_answer = free_own_answer;
-  lookup->error = *letter ? look_up_with_libuv(lookup, &hints)
-                          : translate(getaddrinfo(lookup->host, "0", &hints, &lookup->answer));
+  lookup->error = *message ? look_up_with_libuv(lookup, &hints)
+                           : translate(getaddrinfo(lookup->host, "0", &hints, &lookup->answer));
 }
 
-static void destroy(ac__errand_t *errand) {
-  lookup_t *lookup = (lookup_t *)errand;
+static void destroy(ac__job_t *job) {
+  lookup_t *lookup = (lookup_t *)job;
   if (!lookup->error && lookup->answer) lookup->free_answer(lookup->answer);
   free(lookup);
 }
 
 /* ---- On the loop's ---- */
 
-static bool equals(const ac__errand_t *errand, const ac__errand_t *other) {
-  return strcmp(((const lookup_t *)errand)->host, ((const lookup_t *)other)->host) == 0;
+static bool equals(const ac__job_t *job, const ac__job_t *other) {
+  return strcmp(((const lookup_t *)job)->host, ((const lookup_t *)other)->host) == 0;
 }
 
 static ac_result_t copy_answer(ac_loop_t *loop, const struct addrinfo *answer, int port) {
@@ -107,17 +108,16 @@ static ac_result_t copy_answer(ac_loop_t *loop, const struct addrinfo *answer, i
   return ac_error(UV_EAI_NODATA);
 }
 
-static ac_result_t result_of(ac__errand_t *errand, ac_task_t *promise, void *asker) {
-  const lookup_t *lookup = (lookup_t *)errand;
+static ac_result_t result_of(ac__job_t *job, ac_task_t *promise, void *asker) {
+  const lookup_t *lookup = (lookup_t *)job;
   return lookup->error
              ? ac_error(lookup->error)
              : copy_answer(ac_task_loop(promise), lookup->answer, ((asker_t *)asker)->port);
 }
 
 ac_task_t *ac_resolve(ac_loop_t *loop, const char *host, int port) {
-  static const ac_promise_type_t type = {"resolve", ac__follow_errand, ac__leave_errand,
-                                         ac__release_errand};
-  static ac__lane_t lane = {
+  static const ac_promise_type_t type = {"resolve", ac__await_job, ac__leave_job, ac__release_job};
+  static ac__job_pool_t pool = {
       .run = look_up, .result_of = result_of, .destroy = destroy, .equals = equals};
   size_t size = host ? strlen(host) + 1 : 0;
   if (size <= 1 || size > LONGEST_NAME || port < 0 || port > UINT16_MAX) {
@@ -137,9 +137,9 @@ ac_task_t *ac_resolve(ac_loop_t *loop, const char *host, int port) {
     free(lookup);
     return ac__failed(loop, UV_ENOMEM);
   }
-  ac__init_errand(&lookup->errand, &lane);
+  ac__init_job(&lookup->job, &pool);
   memcpy(lookup->host, host, size);
-  asker->follower.errand = &lookup->errand;
+  asker->waiter.job = &lookup->job;
   asker->port = port;
   return ac_promise_of(asker);
 }

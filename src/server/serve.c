@@ -1,10 +1,11 @@
-/* ac_serve: a group of connections, whose body is the intake. */
+/* ac_serve: a group of connections, whose body accepts them. */
 #include <asynccancel.h>
 #include <asynccancel/coroutine.h>
 
 enum { DEFAULT_MAX_CONNECTIONS = 10000, PAUSE_WITHOUT_MEMORY_MS = 50 };
-/* At a drain. More than Linux's longest queue have come since it began. Those that are held have
- * descriptors, of which the handlers may need more. */
+/* For a drain. Linux queues at most MOST_QUEUED connections, so any more came after the drain
+ * began. MOST_HELD bounds the descriptors of those that wait for a handler, which may need some
+ * itself. */
 enum { MOST_QUEUED = 4096, MOST_HELD = 128 };
 
 static const char context_key = 0;
@@ -15,8 +16,8 @@ typedef struct {
   ac_client_t client; /* all but its stream */
   size_t max_connections;
   ac_group_t *connections;
-  size_t late_count;
-  ac_channel_t *queued; /* those that were in the kernel's queue at the drain */
+  ac_channel_t *queued; /* during a drain: the connections that it has taken from the kernel */
+  size_t accepts_left;  /* during a drain */
 } server_t;
 
 /* ---- A connection ---- */
@@ -53,10 +54,11 @@ static ac_task_t *admit(ac_loop_t *loop, ac_result_t *accepted, void *data) {
   client.stream = accepted->ptr;
   ac_task_t *task = server->handler(&client);
   if (task) ac_group_add(server->connections, ac_finally(task, dismiss, ac_take(accepted)));
+  ac_result_clear(accepted); /* if its handler turned it away */
   return NULL;
 }
 
-/* ---- The intake ---- */
+/* ---- Accepting ---- */
 
 static ac_task_t *admit_next(ac_loop_t *loop, ac_result_t *room, void *data) {
   (void)loop, (void)room;
@@ -65,39 +67,48 @@ static ac_task_t *admit_next(ac_loop_t *loop, ac_result_t *room, void *data) {
                  server);
 }
 
-static ac_task_t *take_one(server_t *server) {
+static ac_task_t *admit_one(server_t *server) {
   ac_task_t *task = ac_then(ac_group_room(server->connections), admit_next, server);
   return server->client.draining && !server->queued ? ac_with_token(task, server->client.draining)
                                                     : task;
 }
 
+/* A lack of memory may pass. Trying again at once would spin. */
+static ac_task_t *pause_or_fail(const ac_co_t *co) {
+  return co->result.error == UV_ENOMEM ? ac_sleep_ms(co->loop, PAUSE_WITHOUT_MEMORY_MS)
+                                       : ac_ready(co->loop, co->result);
+}
+
 /* Closing the listener would reset the connections in its queue, whose clients have done nothing
  * wrong, and on a shared port could have gone to another process. So they are served too. */
-AC_COROUTINE(take_in, server_t) {
+AC_COROUTINE(admit_queued, server_t) {
   AC_BEGIN(co);
-  while (!self->queued || self->late_count < MOST_QUEUED || ac_channel_count(self->queued)) {
-    if (self->queued && self->late_count < MOST_QUEUED &&
-        ac_channel_count(self->queued) < MOST_HELD) {
+  self->queued = ac_channel_new(co->loop, MOST_HELD);
+  self->accepts_left = MOST_QUEUED;
+  while (self->queued && (self->accepts_left || ac_channel_count(self->queued))) {
+    if (self->accepts_left && ac_channel_count(self->queued) < MOST_HELD) {
       AC_TRY(co, ac_wait_for_ms(ac_accept(self->listener), 0));
       bool is_held = co->result.status == AC_OK && ac_try_send(self->queued, &co->result) == 0;
-      self->late_count = is_held ? self->late_count + 1 : MOST_QUEUED;
-      if (self->late_count == MOST_QUEUED) ac_io_stop(self->listener);
-      continue;
+      self->accepts_left = is_held ? self->accepts_left - 1 : 0;
+      if (!self->accepts_left) ac_io_stop(self->listener);
+    } else {
+      AC_TRY(co, admit_one(self));
+      if (co->result.status == AC_ERROR) AC_AWAIT(co, pause_or_fail(co));
     }
-    AC_TRY(co, take_one(self));
-    ac_result_clear(&co->result); /* a connection that its handler turned away */
-    if (co->result.error == UV_ENOMEM) {
-      AC_AWAIT(co, ac_sleep_ms(co->loop, PAUSE_WITHOUT_MEMORY_MS)); /* or it would spin */
-    } else if (co->result.status == AC_ERROR) {
-      AC_RETURN(co, co->result);
-    }
-    if (self->queued || !ac_token_is_cancelled(self->client.draining)) continue;
-    self->queued = ac_channel_new(co->loop, MOST_HELD);
-    if (!self->queued) break;
   }
-  AC_RETURN(co, ac_ok(0));
   AC_FINALLY(co);
   ac_channel_unref(self->queued);
+  AC_END(co);
+}
+
+AC_COROUTINE(admit_all, server_t) {
+  AC_BEGIN(co);
+  while (!ac_token_is_cancelled(self->client.draining)) {
+    AC_TRY(co, admit_one(self));
+    if (co->result.status == AC_ERROR) AC_AWAIT(co, pause_or_fail(co));
+  }
+  AC_RETURN_FROM(co, AC_TASK_ON(co->loop, admit_queued, self));
+  AC_FINALLY(co);
   ac_io_stop(self->listener);
   AC_END(co);
 }
@@ -106,7 +117,7 @@ AC_COROUTINE(run, server_t) {
   AC_BEGIN(co);
   if (!self->handler) AC_RETURN(co, ac_error(UV_EINVAL));
   self->connections = ac_group_new(co->loop, self->max_connections, AC_KEEP_GOING);
-  ac_task_t *intake = ac_named(AC_TASK_ON(co->loop, take_in, self), "intake");
+  ac_task_t *intake = ac_named(AC_TASK_ON(co->loop, admit_all, self), "intake");
   AC_RETURN_FROM(
       co, ac_with_context(ac_group_join(self->connections, intake), &context_key, &self->client));
   AC_FINALLY(co);

@@ -48,7 +48,8 @@ static void append_line(const char *line, void *data) {
 
 static void abort_stuck(ac_loop_t *loop, ac_task_t *task) {
   if (ac_ended(task)) return;
-  char text[DUMP_SIZE] = "aborting what is stuck after the shutdown's cancel:";
+  char text[DUMP_SIZE] =
+      "these tasks are stuck after the shutdown cancelled them, and will be aborted:";
   ac_dump_lines(loop, task, append_line, text);
   ac_report(task, AC_REPORT_STUCK, text);
   ac_abort(task);

@@ -134,7 +134,8 @@ static bool replay(simulation_t *self, const char *text) {
 ac_sweep_result_t ac_simulate(ac_main_cb script, void *data, const ac_sim_options_t *options) {
   ac_sim_options_t chosen = options ? *options : (ac_sim_options_t){0};
   if (!script || chosen.faults & ~AC_SIM_ALL || chosen.limit_ms < 0) {
-    return (ac_sweep_result_t){.message = "no script, an unknown fault, or a negative limit"};
+    return (ac_sweep_result_t){
+        .message = "there is no script, or the options have an unknown fault or a negative limit"};
   }
   if (!chosen.max_runs) chosen.max_runs = DEFAULT_MAX_RUNS;
   if (!chosen.limit_ms) chosen.limit_ms = DEFAULT_LIMIT_MS;

@@ -35,9 +35,9 @@ static size_t undelivered(void *end) {
   return ac__unacknowledged(((end_t *)end)->socket);
 }
 
-static void close_end(void *data, bool is_whole) {
+static void close_end(void *data, bool is_complete) {
   ac__io_t *io = &ac__stream_of(data)->io;
-  ac__close_socket(((end_t *)data)->socket, !is_whole);
+  ac__close_socket(((end_t *)data)->socket, !is_complete);
   if (io->handle) ac__io_close_handle(io, io->handle);
   ac_transport_closed(data);
 }

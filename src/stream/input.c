@@ -108,9 +108,10 @@ ac_chunk_t ac_peek(const ac_stream_t *stream) {
 void ac_consume(ac_stream_t *stream, size_t size) {
   AC__REQUIRE(stream, AC__IO);
   if (!size || ac__io_is_closed(&stream->io)) return;
-  const char *misuse = stream->reader || stream->upper  ? "a read or a layer is using the stream"
-                       : size > ac__size(stream->input) ? "more bytes than the read buffer holds"
-                                                        : NULL;
+  const char *misuse = stream->reader || stream->upper ? "a read or a layer is using the stream"
+                       : size > ac__size(stream->input)
+                           ? "it was given more bytes than the read buffer holds"
+                           : NULL;
   if (misuse) {
     ac_loop_report(ac__loop_of_stream(stream),
                    &(ac_report_t){AC_REPORT_MISUSE, UV_EINVAL, "ac_consume", misuse});

@@ -37,8 +37,8 @@ static int end_writing(void *data) {
   return 0;
 }
 
-static void close_end(void *data, bool is_whole) {
-  (void)is_whole;
+static void close_end(void *data, bool is_complete) {
+  (void)is_complete;
   end_t *end = data;
   end_writing(end);
   if (end->peer) {

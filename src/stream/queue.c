@@ -61,9 +61,11 @@ static void note_partial_write(ac_stream_t *stream, uint64_t sent) {
   stream->unconfirmed = (uint32_t)ac__smaller(sent, UINT32_MAX);
   if (!stream->copied) return;
   ac__drop_copied(stream);
-  ac_loop_report(ac__loop_of_stream(stream),
-                 &(ac_report_t){AC_REPORT_ERROR, UV_EPIPE, "put",
-                                "bytes that were put behind half a message have been dropped"});
+  ac_loop_report(
+      ac__loop_of_stream(stream),
+      &(ac_report_t){
+          AC_REPORT_ERROR, UV_EPIPE, "put",
+          "a write stopped halfway, so the bytes that were put after it have been dropped"});
 }
 
 void ac__finish_writer(ac__writer_t *writer, int error) {

@@ -89,21 +89,21 @@ void ac__abandon_stream(ac_stream_t *stream) {
   ac_free(stream);
 }
 
-int ac_transport_layer(ac_stream_t *carrier, const ac_transport_t *transport, size_t size,
+int ac_transport_layer(ac_stream_t *lower, const ac_transport_t *transport, size_t size,
                        void **data) {
-  AC__REQUIRE(carrier, AC__IO);
+  AC__REQUIRE(lower, AC__IO);
   if (data) *data = NULL;
   if (!data || !is_complete(transport)) return UV_EINVAL;
-  int error = ac__refusal(carrier);
-  if (error || ac__has_tasks(carrier)) return error ? error : UV_EBUSY;
-  *data = ac_transport_new(ac__loop_of_stream(carrier), transport, size);
+  int error = ac__refusal(lower);
+  if (error || ac__has_tasks(lower)) return error ? error : UV_EBUSY;
+  *data = ac_transport_new(ac__loop_of_stream(lower), transport, size);
   if (!*data) return UV_ENOMEM;
   ac_stream_t *stream = ac__stream_of(*data);
-  stream->lower = ac_io_ref(carrier);
-  stream->io.handle = carrier->io.handle;
-  stream->hung_up = carrier->hung_up;
-  carrier->upper = stream;
-  for (; carrier && transport->marks_end; carrier = carrier->lower) carrier->end_is_marked = true;
+  stream->lower = ac_io_ref(lower);
+  stream->io.handle = lower->io.handle;
+  stream->hung_up = lower->hung_up;
+  lower->upper = stream;
+  for (; lower && transport->marks_end; lower = lower->lower) lower->end_is_marked = true;
   return 0;
 }
 

@@ -2,6 +2,7 @@
  * receiver's result. A receiver takes it in its own turn. Senders wait only while the ring is full,
  * so with no capacity a receiver takes from the sender itself. */
 #include <asynccancel/chain.h>
+#include <asynccancel/memory.h>
 #include <asynccancel/sync.h>
 
 #include "line.h"

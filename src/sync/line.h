@@ -5,7 +5,7 @@
 #ifndef AC_SYNC_LINE_H
 #define AC_SYNC_LINE_H
 
-#include <asynccancel/promise.h>
+#include <asynccancel/adapter.h>
 
 #include "base/ring.h"
 #include "object.h"

@@ -4,6 +4,7 @@
 #define AC_SYNC_OBJECT_H
 
 #include <asynccancel/loop.h>
+#include <asynccancel/memory.h>
 #include <asynccancel/task.h>
 
 #include "base/fatal.h"

@@ -33,7 +33,7 @@ void ac_release(void *permit) {
   if (!semaphore) return;
   AC__REQUIRE(semaphore, AC__SEMAPHORE);
   if (semaphore->free_permits == semaphore->permits) {
-    ac__fatal("a permit that was not out was passed to ", __func__);
+    ac__fatal("a permit that had not been acquired was passed to ", __func__);
   }
   ac__waiter_t *waiter = ac__first_in_line(&semaphore->line);
   if (waiter) {

@@ -1,7 +1,7 @@
-/* A list of letters under a lock, and the uv_async_t that says when it is no longer empty. */
+/* A list of messages under a lock, and the uv_async_t that says when it is no longer empty. */
 #include "mailbox.h"
 
-#include <asynccancel/promise.h>
+#include <asynccancel/adapter.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -9,14 +9,14 @@
 #include "handle/handle.h"
 
 typedef struct {
-  ac__letter_t *first, **end;
-} letters_t;
+  ac__message_t *first, **end;
+} messages_t;
 
 /* From malloc, not the pool, since any thread may be the one to free it. */
 struct ac__mailbox {
   atomic_size_t refs;
   uv_mutex_t lock;
-  letters_t posted;
+  messages_t posted;
   uint64_t collections;
   bool is_closed;
 
@@ -24,8 +24,8 @@ struct ac__mailbox {
   ac__mailbox_t **home;
   size_t reasons_to_live;
   bool wants_to_close;
-  ac__mailbox_t *addressee; /* of the letters that wait to be sent, if there are any */
-  letters_t unsent;
+  ac__mailbox_t *addressee; /* of the messages that wait to be sent, if there are any */
+  messages_t unsent;
   ac_hook_t before_poll;
   ac_hook_t resource;
   AC__OWN_HANDLE(uv_async_t) own;
@@ -41,31 +41,31 @@ void ac__mailbox_unref(ac__mailbox_t *mailbox) {
   free(mailbox);
 }
 
-static void clear(letters_t *letters) {
-  letters->first = NULL;
-  letters->end = &letters->first;
+static void clear(messages_t *messages) {
+  messages->first = NULL;
+  messages->end = &messages->first;
 }
 
-static void append(letters_t *letters, ac__letter_t *letter, uint64_t round) {
-  letter->next = NULL;
-  letter->prev = letters->end;
-  letter->round = round;
-  *letters->end = letter;
-  letters->end = &letter->next;
+static void append(messages_t *messages, ac__message_t *message, uint64_t round) {
+  message->next = NULL;
+  message->prev = messages->end;
+  message->round = round;
+  *messages->end = message;
+  messages->end = &message->next;
 }
 
-static void take_out(letters_t *letters, const ac__letter_t *letter) {
-  *letter->prev = letter->next;
-  *(letter->next ? &letter->next->prev : &letters->end) = letter->prev;
+static void take_out(messages_t *messages, const ac__message_t *message) {
+  *message->prev = message->next;
+  *(message->next ? &message->next->prev : &messages->end) = message->prev;
 }
 
-static bool post_all(ac__mailbox_t *mailbox, ac__letter_t *first) {
+static bool post_all(ac__mailbox_t *mailbox, ac__message_t *first) {
   uv_mutex_lock(&mailbox->lock);
   bool is_open = !mailbox->is_closed;
   if (is_open) {
-    for (ac__letter_t *letter = first, *next = NULL; letter; letter = next) {
-      next = letter->next;
-      append(&mailbox->posted, letter, mailbox->collections + 1);
+    for (ac__message_t *message = first, *next = NULL; message; message = next) {
+      next = message->next;
+      append(&mailbox->posted, message, mailbox->collections + 1);
     }
     /* Under the lock, so not once it closes. */
     if (mailbox->posted.first == first) ac__send_wakeup(&mailbox->own.uv);
@@ -74,16 +74,16 @@ static bool post_all(ac__mailbox_t *mailbox, ac__letter_t *first) {
   return is_open;
 }
 
-bool ac__post(ac__mailbox_t *mailbox, ac__letter_t *letter) {
-  letter->next = NULL;
-  return post_all(mailbox, letter);
+bool ac__post(ac__mailbox_t *mailbox, ac__message_t *message) {
+  message->next = NULL;
+  return post_all(mailbox, message);
 }
 
-static void deliver_all(ac__letter_t *letter, bool has_bounced) {
-  for (ac__letter_t *next = NULL; letter; letter = next) {
-    next = letter->next;
-    letter->has_bounced = has_bounced;
-    letter->deliver(letter);
+static void deliver_all(ac__message_t *message, bool has_bounced) {
+  for (ac__message_t *next = NULL; message; message = next) {
+    next = message->next;
+    message->has_bounced = has_bounced;
+    message->deliver(message);
   }
 }
 
@@ -93,53 +93,53 @@ static void send_unsent(void *data) {
     ac__mailbox_t *to = from->addressee;
     from->addressee = NULL;
     ac_hook_remove(&from->before_poll);
-    ac__letter_t *first = from->unsent.first;
+    ac__message_t *first = from->unsent.first;
     if (first && !post_all(to, first)) deliver_all(first, true);
   }
 }
 
-void ac__send_letter(ac__mailbox_t *from, ac__mailbox_t *to, ac__letter_t *letter) {
+void ac__send_message(ac__mailbox_t *from, ac__mailbox_t *to, ac__message_t *message) {
   if (from->addressee != to) {
     send_unsent(from);
     from->addressee = to;
     clear(&from->unsent);
     ac_before_poll(from->loop, &from->before_poll, send_unsent, from);
   }
-  append(&from->unsent, letter, 0);
+  append(&from->unsent, message, 0);
 }
 
-bool ac__withdraw_letter(ac__mailbox_t *from, ac__mailbox_t *to, ac__letter_t *letter) {
-  if (!letter->round) {
-    take_out(&from->unsent, letter);
+bool ac__withdraw_message(ac__mailbox_t *from, ac__mailbox_t *to, ac__message_t *message) {
+  if (!message->round) {
+    take_out(&from->unsent, message);
     return true;
   }
   uv_mutex_lock(&to->lock);
-  bool is_waiting = letter->round > to->collections;
-  if (is_waiting) take_out(&to->posted, letter);
+  bool is_waiting = message->round > to->collections;
+  if (is_waiting) take_out(&to->posted, message);
   uv_mutex_unlock(&to->lock);
   return is_waiting;
 }
 
 static void collect(ac__mailbox_t *mailbox, bool closes) {
   uv_mutex_lock(&mailbox->lock);
-  ac__letter_t *letter = mailbox->posted.first;
+  ac__message_t *message = mailbox->posted.first;
   clear(&mailbox->posted);
   mailbox->collections++;
   mailbox->is_closed |= closes;
   uv_mutex_unlock(&mailbox->lock);
-  deliver_all(letter, false);
+  deliver_all(message, false);
   if (closes) send_unsent(mailbox);
 }
 
-void ac__collect_letters(ac__mailbox_t *mailbox) {
+void ac__collect_messages(ac__mailbox_t *mailbox) {
   collect(mailbox, false);
 }
 
 static void close_mailbox(void *data);
 
-static void on_letters(uv_async_t *async) {
+static void on_messages(uv_async_t *async) {
   ac__mailbox_t *mailbox = ac__owner_of(async);
-  ac__collect_letters(mailbox);
+  ac__collect_messages(mailbox);
   if (mailbox->wants_to_close) close_mailbox(mailbox);
 }
 
@@ -148,7 +148,7 @@ void ac__keep_mailbox_alive(ac__mailbox_t *mailbox, int change) {
   ac__keep_loop_alive(&mailbox->own.uv, mailbox->reasons_to_live);
 }
 
-void ac__expect_letter(ac__mailbox_t *mailbox, int change) {
+void ac__expect_message(ac__mailbox_t *mailbox, int change) {
   mailbox->loop->clock.holds += (size_t)change;
   ac__keep_mailbox_alive(mailbox, change);
 }
@@ -161,7 +161,7 @@ static void on_closed(void *data) {
 
 static void close_mailbox(void *data) {
   ac__mailbox_t *mailbox = data;
-  mailbox->wants_to_close = mailbox->loop->clock.holds; /* an abandoned promise expects a letter */
+  mailbox->wants_to_close = mailbox->loop->clock.holds; /* an abandoned promise expects a message */
   if (mailbox->wants_to_close) return;
   collect(mailbox, true);
   *mailbox->home = NULL;
@@ -173,7 +173,7 @@ static void close_mailbox(void *data) {
 }
 
 static int open_handle(ac__mailbox_t *mailbox) {
-  int error = uv_async_init(mailbox->loop->uv, &mailbox->own.uv, on_letters);
+  int error = uv_async_init(mailbox->loop->uv, &mailbox->own.uv, on_messages);
   if (error) return error;
   ac__unlist_handle(&mailbox->own.handle);
   ac__init_handle(&mailbox->own.handle, mailbox);
@@ -182,7 +182,7 @@ static int open_handle(ac__mailbox_t *mailbox) {
   return 0;
 }
 
-/* The program has closed every handle, and tasks may still wait for letters. The uv loop has its
+/* The program has closed every handle, and tasks may still wait for messages. The uv loop has its
  * descriptor for this already, so it cannot fail. */
 static void reopen(ac_loop_t *loop) {
   ac__mailbox_t *mailbox = ac__mailbox_of(loop);

@@ -1,5 +1,5 @@
 /* Running a task on another thread's loop. A *trip* is a leaf at home, and a root *abroad*. It has
- * letters for the work and its reply, and one for a request, which goes out and comes back. The
+ * messages for the work and its reply, and one for a request, which goes out and comes back. The
  * trip ends once the reply and that are home, so the other thread is done with its memory. */
 #include <asynccancel/deadline.h>
 #include <asynccancel/portal.h>
@@ -13,7 +13,7 @@
 
 /* From malloc, since any thread may be the one to free it. */
 struct ac_portal {
-  ac__letter_t farewell;
+  ac__message_t farewell;
   ac_loop_t *loop;
   ac__mailbox_t *mailbox;
   bool is_on_test_clock;
@@ -27,13 +27,13 @@ typedef struct {
   ac_loop_t *loop_abroad; /* so that the portal's cache line can stay at home */
   bool work_is_out, request_is_out, has_new_request;
 
-  /* Each of these belongs to the thread that has the letter. */
-  ac__letter_t work, reply;
+  /* Each of these belongs to the thread that has the message. */
+  ac__message_t work, reply;
   ac_step_cb step;
   void *data;
   int64_t left_ms, sent_ms; /* the second is -1 if the loops have no clock in common */
   ac_result_t outcome;
-  ac__letter_t request;
+  ac__message_t request;
   ac_reason_t reason;
 
   /* And these to the thread abroad. */
@@ -48,7 +48,7 @@ static void free_portal(ac_portal_t *portal) {
   free(portal);
 }
 
-static void let_loop_end(ac__letter_t *farewell) {
+static void let_loop_end(ac__message_t *farewell) {
   ac__keep_mailbox_alive(((ac_portal_t *)farewell)->mailbox, -1);
   free_portal((ac_portal_t *)farewell);
 }
@@ -77,20 +77,20 @@ static void send_request(ac_loop_t *loop, ac_task_t *task);
 
 static void end_if_home(trip_t *trip) {
   if (trip->work_is_out || trip->request_is_out) return;
-  ac__expect_letter(trip->home, -1);
+  ac__expect_message(trip->home, -1);
   ac_portal_release(trip->portal);
   if (trip->outcome.status == AC_ERROR) ac__seal(&trip->task, &trip->outcome);
   ac__end_from_loop(ac__loop_of(&trip->task), &trip->task, trip->outcome);
 }
 
-static void on_reply(ac__letter_t *letter) {
-  trip_t *trip = AC__CONTAINER(letter, trip_t, reply);
+static void on_reply(ac__message_t *message) {
+  trip_t *trip = AC__CONTAINER(message, trip_t, reply);
   trip->work_is_out = false;
   end_if_home(trip);
 }
 
-static void on_request_home(ac__letter_t *letter) {
-  trip_t *trip = AC__CONTAINER(letter, trip_t, request);
+static void on_request_home(ac__message_t *message) {
+  trip_t *trip = AC__CONTAINER(message, trip_t, request);
   trip->request_is_out = false;
   ac__uncover(&trip->task); /* it may have been absorbed abroad, so the next must cross too */
   if (trip->has_new_request) send_request(ac__loop_of(&trip->task), &trip->task);
@@ -103,7 +103,7 @@ static void send_home(trip_t *trip, ac_result_t outcome) {
   trip->root = NULL;
   trip->outcome = outcome;
   trip->reply.deliver = on_reply;
-  ac__send_letter(trip->away, trip->home, &trip->reply);
+  ac__send_message(trip->away, trip->home, &trip->reply);
 }
 
 static ac_task_t *resume_root(ac_loop_t *loop, ac_task_t *root, ac_task_t *child,
@@ -114,7 +114,8 @@ static ac_task_t *resume_root(ac_loop_t *loop, ac_task_t *root, ac_task_t *child
   bool is_local = result->drop && result->drop != free &&
                   (result->drop == ac__shared || ac__pool_contains(&loop->pool, result->ptr));
   if (is_local) {
-    ac_report(root, AC_REPORT_MISUSE, "its value belongs to this loop, and cannot leave it");
+    ac_report(root, AC_REPORT_MISUSE,
+              "its value belongs to this loop, and cannot be passed to another");
     ac__discard(result);
     *result = ac_error(result->status == AC_ERROR ? result->error : UV_EINVAL);
   }
@@ -134,12 +135,12 @@ static uint64_t deadline_of(const ac_task_t *root) {
   return ac__ticks_of_ms(trip->sent_ms + trip->left_ms);
 }
 
-static void on_work_abroad(ac__letter_t *letter) {
+static void on_work_abroad(ac__message_t *message) {
   static const ac__kind_t kind = {
       .name = "run_on", .wake = ac__await_child, .resume = resume_root, .deadline = deadline_of};
-  trip_t *trip = AC__CONTAINER(letter, trip_t, work);
+  trip_t *trip = AC__CONTAINER(message, trip_t, work);
   ac_loop_t *loop = trip->loop_abroad;
-  if (letter->has_bounced) {
+  if (message->has_bounced) {
     trip->outcome = ac_error(UV_ESHUTDOWN);
     on_reply(&trip->reply);
     return;
@@ -155,16 +156,16 @@ static void on_work_abroad(ac__letter_t *letter) {
   ac__launch(loop, trip->root);
 }
 
-static void on_request_abroad(ac__letter_t *letter) {
-  trip_t *trip = AC__CONTAINER(letter, trip_t, request);
-  if (letter->has_bounced) {
-    on_request_home(letter);
+static void on_request_abroad(ac__message_t *message) {
+  trip_t *trip = AC__CONTAINER(message, trip_t, request);
+  if (message->has_bounced) {
+    on_request_home(message);
     return;
   }
   trip->was_asked_to_stop = true;
   if (trip->root) ac__request(trip->loop_abroad, trip->root, trip->reason);
   trip->request.deliver = on_request_home;
-  ac__send_letter(trip->away, trip->home, &trip->request);
+  ac__send_message(trip->away, trip->home, &trip->request);
 }
 
 /* ---- Setting out ---- */
@@ -172,7 +173,7 @@ static void on_request_abroad(ac__letter_t *letter) {
 static void send_request(ac_loop_t *loop, ac_task_t *task) {
   (void)loop;
   trip_t *trip = (trip_t *)task;
-  if (trip->work_is_out && ac__withdraw_letter(trip->home, trip->away, &trip->work)) {
+  if (trip->work_is_out && ac__withdraw_message(trip->home, trip->away, &trip->work)) {
     trip->outcome = ac_cancelled();
     on_reply(&trip->reply);
     return;
@@ -182,7 +183,7 @@ static void send_request(ac_loop_t *loop, ac_task_t *task) {
   trip->reason = ac__reason(task);
   trip->request.deliver = on_request_abroad;
   trip->request_is_out = true;
-  ac__send_letter(trip->home, trip->away, &trip->request);
+  ac__send_message(trip->home, trip->away, &trip->request);
 }
 
 static ac_task_t *set_out(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
@@ -195,8 +196,8 @@ static ac_task_t *set_out(ac_loop_t *loop, ac_task_t *task, ac_result_t *result)
   bool shares_clock = !ac__is_on_test_clock(loop) && !trip->portal->is_on_test_clock;
   trip->sent_ms = trip->left_ms != AC_FOREVER && shares_clock ? ac_now_ms(loop) : -1;
   trip->work_is_out = true;
-  ac__expect_letter(trip->home, +1);
-  ac__send_letter(trip->home, trip->away, &trip->work);
+  ac__expect_message(trip->home, +1);
+  ac__send_message(trip->home, trip->away, &trip->work);
   return NULL;
 }
 

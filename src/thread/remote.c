@@ -1,7 +1,8 @@
 /* Cancelling a token from another thread or a signal handler. A sender only sets bits of one atomic
  * word and wakes the loop, so it is safe in a signal handler, and the loop's own calls pay nothing
  * for it. */
-#include <asynccancel/promise.h>
+#include <asynccancel/adapter.h>
+#include <asynccancel/portal.h>
 #include <stdlib.h>
 
 #include "handle/handle.h"

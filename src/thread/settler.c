@@ -1,21 +1,21 @@
-/* Settling a promise from another thread, by a letter to its loop. */
+/* Settling a promise from another thread, by a message to its loop. */
 #include <asynccancel.h>
 
 #include "base/fatal.h"
 #include "mailbox.h"
 
 struct ac_settler {
-  ac__letter_t letter;
+  ac__message_t message;
   ac__mailbox_t *mailbox;
   ac_task_t *promise;
   ac_result_t result;
 };
 
-static void settle(ac__letter_t *letter) {
-  ac_settler_t *settler = (ac_settler_t *)letter;
+static void settle(ac__message_t *message) {
+  ac_settler_t *settler = (ac_settler_t *)message;
   ac_settle(settler->promise, settler->result);
   ac_unref(settler->promise);
-  ac__expect_letter(settler->mailbox, -1);
+  ac__expect_message(settler->mailbox, -1);
   ac_free(settler);
 }
 
@@ -28,13 +28,13 @@ ac_settler_t *ac_settler_new(ac_task_t *promise) {
     return NULL;
   }
   *settler =
-      (ac_settler_t){.letter.deliver = settle, .mailbox = mailbox, .promise = ac_ref(promise)};
-  ac__expect_letter(mailbox, +1);
+      (ac_settler_t){.message.deliver = settle, .mailbox = mailbox, .promise = ac_ref(promise)};
+  ac__expect_message(mailbox, +1);
   return settler;
 }
 
 void ac_settle_from_thread(ac_settler_t *settler, ac_result_t result) {
   if (!settler) ac__fatal("NULL was passed to ", __func__);
   settler->result = result;
-  ac__post(settler->mailbox, &settler->letter);
+  ac__post(settler->mailbox, &settler->message);
 }

@@ -2,7 +2,7 @@
 #include <asynccancel.h>
 #include <stdlib.h>
 
-#include "errand.h"
+#include "detached_job.h"
 #include "sync/object.h"
 
 typedef struct {
@@ -19,13 +19,13 @@ bool ac_work_cancelled(const ac_work_t *work) {
 
 typedef struct {
   uv_work_t request;
-  ac_work_t job;
+  ac_work_t work;
   call_t call;
 } pooled_t;
 
 static void run_pooled(uv_work_t *request) {
   pooled_t *self = (pooled_t *)request;
-  self->call.result = self->call.function(&self->job, self->call.data);
+  self->call.result = self->call.function(&self->work, self->call.data);
 }
 
 static void after_pooled(uv_work_t *request, int status) {
@@ -39,61 +39,61 @@ static void start(ac_task_t *promise, void *self) {
 
 static void cancel(ac_task_t *promise, void *self) {
   (void)promise;
-  atomic_store(&((pooled_t *)self)->job.cancelled, true);
+  atomic_store(&((pooled_t *)self)->work.cancelled, true);
   uv_cancel(self);
 }
 
-ac_task_t *ac_work(ac_loop_t *loop, ac_job_cb job, void *data) {
+ac_task_t *ac_work(ac_loop_t *loop, ac_job_cb function, void *data) {
   static const ac_promise_type_t type = {"work", start, cancel, NULL};
-  if (!job) return ac__failed(loop, UV_EINVAL);
+  if (!function) return ac__failed(loop, UV_EINVAL);
   pooled_t *self = ac_promise_alloc(loop, &type, sizeof *self);
   if (!self) return ac__failed(loop, UV_ENOMEM);
-  self->call = (call_t){.function = job, .data = data};
-  atomic_init(&self->job.cancelled, false);
+  self->call = (call_t){.function = function, .data = data};
+  atomic_init(&self->work.cancelled, false);
   return ac_promise_of(self);
 }
 
 /* ---- ac_blocking ---- */
 
 typedef struct {
-  ac__errand_t errand;
+  ac__job_t job;
   call_t call;
   ac_cleanup_cb release;
 } blocking_t;
 
-static void run_blocking(ac__errand_t *errand) {
-  call_t *call = &((blocking_t *)errand)->call;
-  call->result = call->function(&errand->job, call->data);
+static void run_blocking(ac__job_t *job) {
+  call_t *call = &((blocking_t *)job)->call;
+  call->result = call->function(&job->work, call->data);
 }
 
-static ac_result_t result_of(ac__errand_t *errand, ac_task_t *promise, void *follower) {
-  (void)promise, (void)follower;
-  return ac_move(&((blocking_t *)errand)->call.result);
+static ac_result_t result_of(ac__job_t *job, ac_task_t *promise, void *waiter) {
+  (void)promise, (void)waiter;
+  return ac_move(&((blocking_t *)job)->call.result);
 }
 
-static void destroy(ac__errand_t *errand) {
-  blocking_t *self = (blocking_t *)errand;
+static void destroy(ac__job_t *job) {
+  blocking_t *self = (blocking_t *)job;
   ac_result_clear(&self->call.result);
   if (self->release) self->release(self->call.data);
   free(self);
 }
 
-ac_task_t *ac_blocking(ac_loop_t *loop, ac_job_cb job, void *data, ac_cleanup_cb release) {
-  static const ac_promise_type_t type = {"blocking call", ac__follow_errand, ac__leave_errand,
-                                         ac__release_errand};
-  static ac__lane_t lane = {.run = run_blocking, .result_of = result_of, .destroy = destroy};
-  blocking_t *self = job ? malloc(sizeof *self) : NULL;
-  ac__follower_t *follower = self ? ac_promise_alloc(loop, &type, sizeof *follower) : NULL;
-  if (!follower) {
+ac_task_t *ac_blocking(ac_loop_t *loop, ac_job_cb function, void *data, ac_cleanup_cb release) {
+  static const ac_promise_type_t type = {"blocking call", ac__await_job, ac__leave_job,
+                                         ac__release_job};
+  static ac__job_pool_t pool = {.run = run_blocking, .result_of = result_of, .destroy = destroy};
+  blocking_t *self = function ? malloc(sizeof *self) : NULL;
+  ac__job_waiter_t *waiter = self ? ac_promise_alloc(loop, &type, sizeof *waiter) : NULL;
+  if (!waiter) {
     free(self);
-    ac_task_t *failed = ac__failed(loop, job ? UV_ENOMEM : UV_EINVAL);
+    ac_task_t *failed = ac__failed(loop, function ? UV_ENOMEM : UV_EINVAL);
     return release ? ac_defer(failed, release, data) : failed;
   }
-  ac__init_errand(&self->errand, &lane);
-  self->call = (call_t){.function = job, .data = data};
+  ac__init_job(&self->job, &pool);
+  self->call = (call_t){.function = function, .data = data};
   self->release = release;
-  self->errand.code[0] = (ac__code_t)job;
-  self->errand.code[1] = (ac__code_t)release;
-  follower->errand = &self->errand;
-  return ac_promise_of(follower);
+  self->job.code[0] = (ac__code_t)function;
+  self->job.code[1] = (ac__code_t)release;
+  waiter->job = &self->job;
+  return ac_promise_of(waiter);
 }

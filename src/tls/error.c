@@ -2,6 +2,7 @@
  * library and the reason of an entry in OpenSSL's queue. */
 #include "error.h"
 
+#include <asynccancel/adapter.h>
 #include <openssl/err.h>
 #include <stdio.h>
 

@@ -13,9 +13,9 @@
 enum { ACCEPT_MS = 30000, LONGEST_HOST = 255 };
 
 typedef struct {
-  ac_stream_t *carrier, *stream; /* with no carrier yet, it connects to `port` */
-  SSL *ssl;                      /* until the stream has it */
-  int error;                     /* in setting up */
+  ac_stream_t *lower, *stream; /* with no lower stream yet, it connects to `port` */
+  SSL *ssl;                    /* until the stream has it */
+  int error;                   /* in setting up */
   int port;
   int64_t deadline_ms; /* of a server */
   bool is_server, verifies, is_address;
@@ -108,8 +108,8 @@ static ac_task_t *finish_handshake(const handshake_t *self) {
 }
 
 static ac_task_t *shake_hands(handshake_t *self) {
-  ac_loop_t *loop = ac_io_loop(self->carrier);
-  int error = ac__tls_layer(self->carrier, self->ssl, &self->stream);
+  ac_loop_t *loop = ac_io_loop(self->lower);
+  int error = ac__tls_layer(self->lower, self->ssl, &self->stream);
   if (error) return ac_ready(loop, ac_error(error));
   self->ssl = NULL;
   return finish_handshake(self);
@@ -135,15 +135,14 @@ AC_COROUTINE(run, handshake_t) {
     self->error = set_up(self);
   }
   if (self->error) AC_RETURN(co, ac_error(self->error));
-  if (!self->carrier) {
+  if (!self->lower) {
     AC_AWAIT(co, ac_tcp_connect(co->loop, self->host, self->port));
-    self->carrier = ac_take(&co->result);
+    self->lower = ac_take(&co->result);
   }
   self->deadline_ms = ac_now_ms(co->loop) + ACCEPT_MS;
   const ac_client_t *server = self->is_server ? ac_server_of(ac_current(co->loop)) : NULL;
   if (server) {
-    AC_AWAIT(co,
-             ac_wait_until(ac_next_request(self->carrier, server->draining), self->deadline_ms));
+    AC_AWAIT(co, ac_wait_until(ac_next_request(self->lower, server->draining), self->deadline_ms));
     if (!co->result.num) AC_RETURN(co, ac_cancelled());
   }
   AC_AWAIT(co, shake_hands(self));
@@ -156,22 +155,22 @@ AC_COROUTINE(run, handshake_t) {
   AC_FINALLY(co);
   SSL_free(self->ssl);
   ac_io_unref(self->stream);
-  ac_io_unref(self->carrier);
+  ac_io_unref(self->lower);
   AC_END(co);
 }
 
 ac_task_t *ac_tls_accept(ac_stream_t *stream, SSL_CTX *context) {
   handshake_t self = {
-      .carrier = ac_io_ref(stream), .ssl = context ? SSL_new(context) : NULL, .is_server = true};
+      .lower = ac_io_ref(stream), .ssl = context ? SSL_new(context) : NULL, .is_server = true};
   self.error = context ? set_up(&self) : UV_EINVAL;
   return AC_TASK_FROM(ac_io_loop(stream), run, &self);
 }
 
 /* With neither `context` nor `ssl`, it has the default context. */
-static ac_task_t *new_client(ac_loop_t *loop, ac_stream_t *carrier, const char *host, int port,
+static ac_task_t *new_client(ac_loop_t *loop, ac_stream_t *lower, const char *host, int port,
                              SSL_CTX *context, SSL *ssl) {
   handshake_t self = {
-      .carrier = ac_io_ref(carrier), .ssl = context ? SSL_new(context) : ssl, .port = port};
+      .lower = ac_io_ref(lower), .ssl = context ? SSL_new(context) : ssl, .port = port};
   self.error = read_host(&self, host);
   if (!self.error && (context || ssl)) self.error = set_up(&self);
   return AC_TASK_FROM(loop, run, &self);

@@ -1,8 +1,8 @@
 /* Moving bytes between an SSL and the stream that carries it.
  *
  * An SSL_write that has to wait must be repeated with the same bytes, which a cancel would not
- * allow. So none ever has to: one begins only if the carrier has room, and the BIO then takes what
- * comes. */
+ * allow. So none ever has to: one begins only if the lower stream has room, and the BIO then takes
+ * what comes. */
 #include "layer.h"
 
 #include <asynccancel/transport.h>
@@ -14,46 +14,46 @@
 
 enum {
   RECORD = SSL3_RT_MAX_PLAIN_LENGTH,
-  ROOM = 64 * 1024,        /* in the carrier's outbox, for a record to begin */
+  ROOM = 64 * 1024,        /* in the lower stream's write buffer, for a record to begin */
   MOST_QUEUED = 512 * 1024 /* a peer can provoke alerts, and never read them */
 };
 
 typedef struct {
   SSL *ssl;
-  ac_stream_t *carrier;
-  int carrier_error; /* in the call that is running */
-  int error;         /* after it, the SSL may not be used */
-  bool carrier_ended, is_closing;
+  ac_stream_t *lower;
+  int lower_error; /* in the call that is running */
+  int error;       /* after it, the SSL may not be used */
+  bool lower_ended, is_closing;
 } tls_t;
 
 /* ---- The BIO ---- */
 
-static int read_carrier(BIO *bio, char *buffer, int size) {
+static int read_lower(BIO *bio, char *buffer, int size) {
   tls_t *self = BIO_get_data(bio);
-  ssize_t got = ac_try_read(self->carrier, buffer, (size_t)size);
+  ssize_t got = ac_try_read(self->lower, buffer, (size_t)size);
   BIO_clear_retry_flags(bio);
-  self->carrier_ended = !got;
+  self->lower_ended = !got;
   if (got == UV_EAGAIN) {
     BIO_set_retry_read(bio);
   } else if (got < 0) {
-    self->carrier_error = (int)got;
+    self->lower_error = (int)got;
   }
   return got < 0 ? -1 : (int)got;
 }
 
-static int write_carrier(BIO *bio, const char *bytes, int size) {
+static int write_lower(BIO *bio, const char *bytes, int size) {
   tls_t *self = BIO_get_data(bio);
-  ac_set_outbox_limit(self->carrier, self->is_closing ? SIZE_MAX : MOST_QUEUED);
-  int error = ac_try_put(self->carrier, bytes, (size_t)size);
+  ac_set_outbox_limit(self->lower, self->is_closing ? SIZE_MAX : MOST_QUEUED);
+  int error = ac_try_put(self->lower, bytes, (size_t)size);
   BIO_clear_retry_flags(bio);
-  if (error) self->carrier_error = error == UV_EAGAIN ? UV_ENOBUFS : error;
+  if (error) self->lower_error = error == UV_EAGAIN ? UV_ENOBUFS : error;
   return error ? -1 : size;
 }
 
 static long control(BIO *bio, int command, long number, void *pointer) {
   (void)number, (void)pointer;
   return command == BIO_CTRL_FLUSH ||
-         (command == BIO_CTRL_EOF && ((tls_t *)BIO_get_data(bio))->carrier_ended);
+         (command == BIO_CTRL_EOF && ((tls_t *)BIO_get_data(bio))->lower_ended);
 }
 
 static BIO_METHOD *method;
@@ -61,8 +61,8 @@ static BIO_METHOD *method;
 static void make_method(void) {
   method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "asynccancel stream");
   if (!method) return;
-  BIO_meth_set_read(method, read_carrier);
-  BIO_meth_set_write(method, write_carrier);
+  BIO_meth_set_read(method, read_lower);
+  BIO_meth_set_write(method, write_lower);
   BIO_meth_set_ctrl(method, control);
 }
 
@@ -72,7 +72,7 @@ static void make_method(void) {
  * in it. */
 static bool may_call(tls_t *self) {
   if (ERR_peek_error()) ERR_clear_error();
-  self->carrier_error = 0;
+  self->lower_error = 0;
   return !self->error;
 }
 
@@ -80,11 +80,11 @@ static bool may_call(tls_t *self) {
 static int explain(tls_t *self, int returned) {
   int kind = SSL_get_error(self->ssl, returned);
   if (kind == SSL_ERROR_WANT_READ) return UV_EAGAIN;
-  if (kind == SSL_ERROR_ZERO_RETURN && !self->carrier_error) return 0;
-  bool is_carriers =
-      self->carrier_error && kind != SSL_ERROR_SSL; /* and not just that of an alert */
+  if (kind == SSL_ERROR_ZERO_RETURN && !self->lower_error) return 0;
+  bool is_from_below =
+      self->lower_error && kind != SSL_ERROR_SSL; /* and not just that of an alert */
   int error = ac__take_tls_error(self->ssl);
-  return self->error = is_carriers ? self->carrier_error : error;
+  return self->error = is_from_below ? self->lower_error : error;
 }
 
 /* SSL_has_pending does not count a record whose header alone has come. */
@@ -126,8 +126,8 @@ static uv_buf_t next_record(const uv_buf_t *buffers, size_t count, char gathered
 static ssize_t write_plaintext(void *data, const uv_buf_t *buffers, size_t count, unsigned flags) {
   tls_t *self = data;
   self->is_closing = flags & AC_WRITE_LAST;
-  ac_set_outbox_limit(self->carrier, self->is_closing ? SIZE_MAX : ROOM);
-  int error = may_call(self) ? ac_try_put(self->carrier, NULL, 0) : self->error;
+  ac_set_outbox_limit(self->lower, self->is_closing ? SIZE_MAX : ROOM);
+  int error = may_call(self) ? ac_try_put(self->lower, NULL, 0) : self->error;
   if (error) return error;
   char gathered[RECORD];
   uv_buf_t record = next_record(buffers, count, gathered);
@@ -155,10 +155,10 @@ static int send_close_notify(void *data) {
   return returned >= 0 ? 0 : explain(self, returned);
 }
 
-static void close_tls(void *data, bool is_whole) {
+static void close_tls(void *data, bool is_complete) {
   tls_t *self = data;
   self->is_closing = true;
-  if (is_whole && SSL_is_init_finished(self->ssl)) send_close_notify(self);
+  if (is_complete && SSL_is_init_finished(self->ssl)) send_close_notify(self);
   SSL_free(self->ssl);
   self->ssl = NULL;
   ac_transport_closed(self);
@@ -172,17 +172,17 @@ static const ac_transport_t transport = {.read = read_plaintext,
                                          .holds_input = holds_input,
                                          .marks_end = true};
 
-int ac__tls_layer(ac_stream_t *carrier, SSL *ssl, ac_stream_t **stream) {
+int ac__tls_layer(ac_stream_t *lower, SSL *ssl, ac_stream_t **stream) {
   static uv_once_t once = UV_ONCE_INIT;
   uv_once(&once, make_method);
   BIO *bio = method ? BIO_new(method) : NULL;
   void *data = NULL;
-  int error = bio ? ac_transport_layer(carrier, &transport, sizeof(tls_t), &data) : UV_ENOMEM;
+  int error = bio ? ac_transport_layer(lower, &transport, sizeof(tls_t), &data) : UV_ENOMEM;
   if (error) {
     BIO_free(bio);
     return error;
   }
-  *(tls_t *)data = (tls_t){.ssl = ssl, .carrier = carrier};
+  *(tls_t *)data = (tls_t){.ssl = ssl, .lower = lower};
   BIO_set_data(bio, data);
   BIO_set_init(bio, 1);
   SSL_set_bio(ssl, bio, bio);

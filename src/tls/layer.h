@@ -4,9 +4,9 @@
 
 #include <asynccancel/tls.h>
 
-/* Puts a stream on `carrier`, which takes over `ssl` unless this fails. Its first ac_flush is the
+/* Puts a stream on `lower`, which takes over `ssl` unless this fails. Its first ac_flush is the
  * handshake, or as much of it as can be done without the bundle of roots. Returns 0 or a libuv
  * code. */
-int ac__tls_layer(ac_stream_t *carrier, SSL *ssl, ac_stream_t **stream);
+int ac__tls_layer(ac_stream_t *lower, SSL *ssl, ac_stream_t **stream);
 
 #endif

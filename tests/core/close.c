@@ -227,7 +227,7 @@ Test(close, removing_a_resource_as_if_it_were_a_tokens_hook_is_reported_and_does
   ac_hook_t hook;
   ac_resource_opened(loop, &hook, close_at_once, &hook);
   cr_assert_not(ac_hook_remove(&hook));
-  expect_report(AC_REPORT_MISUSE, "that is a resource");
+  expect_report(AC_REPORT_MISUSE, "that hook is from ac_resource_opened");
   begin_closing();
   drain();
   cr_assert(loop_closed);

@@ -78,7 +78,7 @@ static STEP(hand_on_twice) {
 
 Test(loan, a_copy_that_is_handed_on_twice_fails_the_second_time) {
   cr_assert_eq(error_of(ac_then(owned_after(1, "once"), hand_on_twice, NULL)), UV_EINVAL);
-  expect_report(AC_REPORT_MISUSE, "handed on or dropped already");
+  expect_report(AC_REPORT_MISUSE, "already been moved or dropped");
   assert_trace("once@1");
 }
 

@@ -103,6 +103,6 @@ Test(report, debug_mode_tells_of_likely_bugs) {
   ac_task_t *task = ac_spawn(forever());
   uv_thread_create(&thread, cancel_task, task);
   uv_thread_join(&thread);
-  expect_report(AC_REPORT_MISUSE, "ac_cancel: called from a thread");
+  expect_report(AC_REPORT_MISUSE, "ac_cancel: it was called from a thread");
   ac_unref(task);
 }

@@ -29,7 +29,7 @@ Test(watch, a_shared_value_can_be_taken_only_by_its_last_holder) {
   ac_task_t *task = ac_spawn(owned_after(10, "shared"));
   ac_result_t seen[] = {ac_run(ac_watch(task)), ac_run(ac_watch(task))};
   cr_assert_null(ac_take(&seen[0]));
-  expect_report(AC_REPORT_MISUSE, "others share that value");
+  expect_report(AC_REPORT_MISUSE, "that value is shared");
   ac_unref(task);
   cr_assert_str_eq(ac_take(&seen[1]), "shared");
   assert_trace("");

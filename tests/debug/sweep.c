@@ -26,7 +26,7 @@ Test(sweep, a_sound_task_passes_and_an_endless_one_is_swept_up_to_a_limit) {
   assert_finds(two_waits, NULL, "clean at each of 2 waits; its last run ended: ok");
   assert_finds(endless, &(ac_sweep_options_t){.max_waits = 7},
                "clean at each of 7 waits; its last run ended: cancelled");
-  assert_finds(NULL, NULL, "no task to sweep, or no loop to run it on");
+  assert_finds(NULL, NULL, "there is no task to sweep, or no loop could be made for it");
 }
 
 /* These are kept, so that a leak checker does not fail the test for the planted faults. */

@@ -122,7 +122,7 @@ Test(kept, debug_mode_reports_a_loop_that_spins_on_a_cancelled_token) {
   ac_token_t *token = ac_token_new(loop, NULL);
   ac_token_cancel(token);
   number_of(ac_coroutine(loop, ignores_a_token, &token, sizeof(ac_token_t *)));
-  expect_report(AC_REPORT_MISUSE, "look at its status");
+  expect_report(AC_REPORT_MISUSE, "check co->result.status");
   ac_token_unref(token);
 }
 

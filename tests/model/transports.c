@@ -14,8 +14,8 @@ static int slot_of(const void *data) {
   return slot;
 }
 
-static void close_now(void *data, bool is_whole) {
-  (void)is_whole;
+static void close_now(void *data, bool is_complete) {
+  (void)is_complete;
   open_ones[slot_of(data)].data = NULL;
   ac_transport_closed(data);
 }
@@ -101,11 +101,11 @@ static int end_wire(void *data) {
   return 0;
 }
 
-static void close_wire(void *data, bool is_whole) {
+static void close_wire(void *data, bool is_complete) {
   direction_t *to = &directions[*(int *)data];
-  to->has_ended |= is_whole && !to->was_reset;
+  to->has_ended |= is_complete && !to->was_reset;
   to->was_reset = true;
-  close_now(data, is_whole);
+  close_now(data, is_complete);
 }
 
 void open_wire(ac_loop_t *peers_loop, ac_stream_t *ends[2]) {
@@ -150,11 +150,11 @@ static int end_at_once(void *data) {
   return 0;
 }
 
-static void close_scrambled(void *data, bool is_whole) {
+static void close_scrambled(void *data, bool is_complete) {
   int slot = slot_of(NULL);
   open_ones[slot].data = data;
   open_ones[slot].is_closing = !draw(4);
-  if (!open_ones[slot].is_closing) close_now(data, is_whole);
+  if (!open_ones[slot].is_closing) close_now(data, is_complete);
 }
 
 ac_stream_t *scrambled(ac_stream_t *lower) {

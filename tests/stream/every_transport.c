@@ -121,13 +121,13 @@ ON_EVERY_LINK(the_outbox_is_bounded_and_all_that_was_put_arrives_after_the_relea
             !memcmp(got, sent, total));
 }
 
-ON_EVERY_LINK(a_torn_write_counts_exactly_and_drops_the_puts_behind_it) {
+ON_EVERY_LINK(a_partial_write_counts_exactly_and_drops_the_puts_behind_it) {
   ac_task_t *write = ac_spawn(ac_write(ends[0], sent, LARGE));
   number_of(ac_put(ends[0], "behind", 6));
   ac_cancel(write);
   ac_result_t torn = ac_run(write);
   cr_assert(torn.status == AC_CANCELLED && torn.num > 0 && torn.num < LARGE);
-  expect_report(AC_REPORT_ERROR, "behind half a message");
+  expect_report(AC_REPORT_ERROR, "stopped halfway");
   cr_assert_eq(error_of(ac_put(ends[0], "x", 1)), UV_EPIPE);
   cr_assert(number_of(ac_read_exactly(ends[1], got, torn.num)) == torn.num &&
             !memcmp(got, sent, torn.num));
@@ -196,7 +196,7 @@ ON_EVERY_LINK(closing_the_loop_with_everything_waiting_leaves_nothing) {
   begin_closing();
   drain();
   cr_assert(loop_closed);
-  forget_reports(); /* a layer's carrier may have had records left */
+  forget_reports(); /* a layer's lower may have had records left */
 }
 
 /* ---- A cancel at each wait, and each allocation failing ---- */

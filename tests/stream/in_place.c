@@ -106,8 +106,8 @@ static int end_at_once(void *data) {
   return 0;
 }
 
-static void close_at_once(void *data, bool is_whole) {
-  (void)is_whole;
+static void close_at_once(void *data, bool is_complete) {
+  (void)is_complete;
   ac_transport_closed(data);
 }
 

@@ -15,7 +15,7 @@ static ac_stream_t *layered(void) {
   return layer_on(stream_on_wire(&wire), &layer);
 }
 
-Test(layers, a_put_is_refused_once_the_carrier_has_failed) {
+Test(layers, a_put_is_refused_once_the_lower_has_failed) {
   ac_stream_t *stream = layered();
   cr_assert_eq(ac_run(cancelled_at(1, ac_write(stream, "taken", 5))).num, 5);
   wire.write_error = UV_EIO;
@@ -39,13 +39,13 @@ Test(layers, no_stream_under_a_layer_that_marks_its_end_resets) {
   ac_hurry_lingering(loop, 0);
   drain();
   expect_report(AC_REPORT_ERROR, "have not been sent");
-  cr_assert(wire.is_closed && wire.is_whole);
+  cr_assert(wire.is_closed && wire.is_complete);
 }
 
-Test(layers, a_full_carrier_still_takes_the_last_words) {
+Test(layers, a_full_lower_still_takes_the_last_words) {
   layer.last_words = "bye";
   ac_stream_t *stream = layered();
-  ac_set_outbox_limit(layer.carrier, 4);
+  ac_set_outbox_limit(layer.lower, 4);
   cr_assert_eq(ac_run(cancelled_at(1, ac_write(stream, "full", 4))).num, 4);
   ac_io_unref(stream);
   widen(&wire, 99);
@@ -62,13 +62,13 @@ Test(layers, a_close_waits_until_the_layer_has_let_go_of_a_cancelled_write) {
   cr_assert_not(layer.is_closed);
   layer.holds = false;
   widen(&wire, 0);
-  cr_assert(layer.is_closed && wire.is_whole);
+  cr_assert(layer.is_closed && wire.is_complete);
 }
 
 Test(layers, a_close_does_not_linger_for_a_greeting_of_the_layer_alone) {
   int peer = -1;
   ac_stream_t *stream = layer_on(paired_stream(&peer), &layer);
-  cr_assert_eq(ac_try_put(layer.carrier, "hello", 5), 0);
+  cr_assert_eq(ac_try_put(layer.lower, "hello", 5), 0);
   assert_gets(peer, "hello");
   send_text(peer, "unread");
   ac_io_unref(stream);
@@ -104,12 +104,12 @@ Test(layers, consuming_lets_a_wait_for_the_hang_up_see_further) {
   ac_io_unref(stream);
 }
 
-Test(layers, bytes_that_wait_in_the_carrier_are_a_request_that_has_begun) {
+Test(layers, bytes_that_wait_in_the_lower_are_a_request_that_has_begun) {
   wire.input = "request";
   layer.is_waiting = true;
-  ac_stream_t *carrier = stream_on_wire(&wire);
-  number_of(ac_readable(carrier));
-  ac_stream_t *stream = layer_on(carrier, &layer);
+  ac_stream_t *lower = stream_on_wire(&wire);
+  number_of(ac_readable(lower));
+  ac_stream_t *stream = layer_on(lower, &layer);
   ac_token_t *draining = ac_token_new(loop, NULL);
   ac_token_cancel(draining);
   assert_ends(ac_wait_for_ms(ac_next_request(stream, draining), 5), AC_TIMEOUT, 5);

@@ -123,7 +123,7 @@ Test(states, a_hurry_never_puts_a_limit_off) {
   ac_hurry_lingering(loop, 0);
   ac_hurry_lingering(loop, AC_FOREVER);
   drain();
-  cr_assert(wire.is_closed && !wire.is_whole);
+  cr_assert(wire.is_closed && !wire.is_complete);
 }
 
 Test(states, a_peer_that_sends_and_never_reads_meets_the_idle_limit) {

@@ -38,14 +38,14 @@ static int end(void *data) {
   return 0;
 }
 
-static void release_held(void *data, bool is_whole) {
-  (void)is_whole;
+static void release_held(void *data, bool is_complete) {
+  (void)is_complete;
   for (int i = 0; i < 2; i++) ac_io_unref(((own_t *)data)->held[i]);
   ac_transport_closed(data);
 }
 
-static void close_later(void *data, bool is_whole) {
-  (void)data, (void)is_whole;
+static void close_later(void *data, bool is_complete) {
+  (void)data, (void)is_complete;
 }
 
 Test(transports, an_event_from_inside_a_read_or_a_write_is_not_lost) {
@@ -89,20 +89,20 @@ Test(transports, a_borrowed_handle_goes_back_at_the_stop_although_its_layer_clos
   static const ac_transport_t slow = {
       .read = read_at_second_try, .write = never_write, .end = end, .close = close_later};
   int ends[2];
-  ac_stream_t *carrier = NULL;
+  ac_stream_t *lower = NULL;
   void *layer = NULL;
   uv_pipe_t *pipe = malloc(sizeof *pipe);
   cr_assert(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && uv_pipe_init(&uv, pipe, 0) == 0 &&
             uv_pipe_open(pipe, ends[0]) == 0);
-  cr_assert_eq(ac_stream_wrap(loop, (uv_stream_t *)pipe, NULL, &carrier), 0);
-  cr_assert_eq(ac_transport_layer(carrier, &slow, sizeof(own_t), &layer), 0);
-  ac_io_stop(carrier);
+  cr_assert_eq(ac_stream_wrap(loop, (uv_stream_t *)pipe, NULL, &lower), 0);
+  cr_assert_eq(ac_transport_layer(lower, &slow, sizeof(own_t), &layer), 0);
+  ac_io_stop(lower);
   cr_assert(uv_has_ref((uv_handle_t *)pipe));
   uv_close((uv_handle_t *)pipe, free_handle);
   settle_down();
   ac_transport_closed(layer);
   ac_io_unref(ac_transport_stream(layer));
-  ac_io_unref(carrier);
+  ac_io_unref(lower);
   close(ends[1]);
 }
 

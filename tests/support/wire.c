@@ -36,10 +36,10 @@ static int end_wire(void *data) {
   return 0;
 }
 
-static void close_wire(void *data, bool is_whole) {
+static void close_wire(void *data, bool is_complete) {
   wire_t *wire = *(wire_t **)data;
   wire->is_closed = true;
-  wire->is_whole = is_whole;
+  wire->is_complete = is_complete;
   ac_transport_closed(data);
 }
 
@@ -60,12 +60,12 @@ void widen(wire_t *wire, size_t room) {
 static ssize_t read_layer(void *data, void *buffer, size_t size) {
   const layer_t *layer = *(layer_t **)data;
   if (layer->is_waiting) return UV_EAGAIN;
-  return layer->has_ended ? 0 : ac_try_read(layer->carrier, buffer, size);
+  return layer->has_ended ? 0 : ac_try_read(layer->lower, buffer, size);
 }
 
 static ssize_t write_layer(void *data, const uv_buf_t *buffers, size_t count, unsigned flags) {
   (void)count, (void)flags;
-  int error = ac_try_put((*(layer_t **)data)->carrier, buffers->base, buffers->len);
+  int error = ac_try_put((*(layer_t **)data)->lower, buffers->base, buffers->len);
   return error ? error : (ssize_t)buffers->len;
 }
 
@@ -73,15 +73,15 @@ static int flush_layer(void *data) {
   return (*(layer_t **)data)->holds ? UV_EAGAIN : 0;
 }
 
-static void close_layer(void *data, bool is_whole) {
-  (void)is_whole;
+static void close_layer(void *data, bool is_complete) {
+  (void)is_complete;
   layer_t *layer = *(layer_t **)data;
-  if (layer->last_words) ac_try_put(layer->carrier, layer->last_words, strlen(layer->last_words));
+  if (layer->last_words) ac_try_put(layer->lower, layer->last_words, strlen(layer->last_words));
   layer->is_closed = true;
   ac_transport_closed(data);
 }
 
-ac_stream_t *layer_on(ac_stream_t *carrier, layer_t *layer) {
+ac_stream_t *layer_on(ac_stream_t *lower, layer_t *layer) {
   static ac_transport_t transports[2];
   ac_transport_t *transport = &transports[layer->marks_end];
   *transport = (ac_transport_t){.read = read_layer,
@@ -91,9 +91,9 @@ ac_stream_t *layer_on(ac_stream_t *carrier, layer_t *layer) {
                                 .flush = flush_layer,
                                 .marks_end = layer->marks_end};
   void *data = NULL;
-  cr_assert_eq(ac_transport_layer(carrier, transport, sizeof(layer_t *), &data), 0);
+  cr_assert_eq(ac_transport_layer(lower, transport, sizeof(layer_t *), &data), 0);
   *(layer_t **)data = layer;
-  layer->carrier = carrier;
-  ac_io_unref(carrier);
+  layer->lower = lower;
+  ac_io_unref(lower);
   return ac_transport_stream(data);
 }

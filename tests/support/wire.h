@@ -14,7 +14,7 @@ typedef struct {
   bool breaks; /* a write that fails makes reads fail too, with no event */
 
   char sent[64]; /* with '$' for the end */
-  bool is_closed, is_whole;
+  bool is_closed, is_complete;
   void *data; /* for ac_transport_ready */
 } wire_t;
 
@@ -26,16 +26,16 @@ void widen(wire_t *wire, size_t room);
 
 typedef struct {
   bool marks_end;
-  bool has_ended;  /* it reads the end, whatever the carrier has */
-  bool is_waiting; /* it leaves the carrier's bytes alone */
+  bool has_ended;  /* it reads the end, whatever the lower stream has */
+  bool is_waiting; /* it leaves the lower stream's bytes alone */
   bool holds;      /* its flush has to wait */
   const char *last_words;
 
   bool is_closed;
-  ac_stream_t *carrier;
+  ac_stream_t *lower;
 } layer_t;
 
-/* `carrier` is consumed, and `layer` must outlive the stream. */
-ac_stream_t *layer_on(ac_stream_t *carrier, layer_t *layer);
+/* `lower` is consumed, and `layer` must outlive the stream. */
+ac_stream_t *layer_on(ac_stream_t *lower, layer_t *layer);
 
 #endif

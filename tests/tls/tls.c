@@ -129,7 +129,7 @@ Test(tls, a_close_is_a_clean_end_and_a_cut_is_an_error) {
     link_streams(OVER_TLS_IN_MEMORY, ends);
     number_of(ac_write(ends[0], "last", 4));
     number_of(ac_flush(ends[0]));
-    if (cut) ac_reset_on_close(ends[0]); /* in memory, the carrier then just ends */
+    if (cut) ac_reset_on_close(ends[0]); /* in memory, the lower stream then just ends */
     number_of(ac_io_close(ends[0]));
     cr_assert_eq(number_of(ac_read(ends[1], got, 9)), 4);
     assert_says(ac_run(ac_read(ends[1], got, 9)), cut ? "unexpected eof" : "ok");
@@ -168,13 +168,13 @@ Test(tls, a_silent_peer_loses_its_place_and_a_failure_is_reported_in_words) {
   for (int i = 0; i < 2; i++) close(peers[i]);
 }
 
-Test(tls, closing_the_carrier_closes_the_stream_on_it_first) {
+Test(tls, closing_the_lower_closes_the_stream_on_it_first) {
   link_streams(IN_MEMORY, plain);
-  ac_stream_t *carrier = ac_io_ref(plain[0]);
+  ac_stream_t *lower = ac_io_ref(plain[0]);
   finish_handshakes(ac_tls_connect(plain[0], "localhost", client_context()),
                     ac_tls_accept(plain[1], server_context()));
   cr_assert_eq(ac_try_put(ends[0], "last", 4), 0);
-  number_of(ac_io_close(carrier));
+  number_of(ac_io_close(lower));
   cr_assert_eq(number_of(ac_read(ends[1], got, 9)), 4);
   cr_assert_eq(number_of(ac_read(ends[1], got, 9)), 0);
   cr_assert(error_of(ac_read(ends[0], got, 9)) == UV_EBADF && !ac_tls_ssl(ends[0]));

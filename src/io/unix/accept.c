@@ -70,7 +70,8 @@ static void back_off(acceptor_t *self, int error) {
   if (self->has_reported) return;
   self->has_reported = true;
   char message[2 * AC_TEXT_SIZE];
-  snprintf(message, sizeof message, "%s: connections wait until that passes", uv_strerror(error));
+  snprintf(message, sizeof message, "%s: new connections wait until that passes",
+           uv_strerror(error));
   ac_loop_report(self->listener.source.io.object.loop,
                  &(ac_report_t){AC_REPORT_ERROR, error, "accept", message});
 }

@@ -44,11 +44,11 @@ static void give_back(void *data) {
   stream->io.handle = NULL;
 }
 
-static void close_descriptor(void *data, bool is_whole) {
+static void close_descriptor(void *data, bool is_complete) {
   ac__descriptor_t *self = data;
   ac_stream_t *stream = ac__stream_of(data);
   ac__stop_watching(self);
-  if (!is_whole && self->kind == AC__TCP_SOCKET && !ac__stays_open(self) && !ac__is_gone(self)) {
+  if (!is_complete && self->kind == AC__TCP_SOCKET && !ac__stays_open(self) && !ac__is_gone(self)) {
     setsockopt(self->watch.fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
                sizeof(struct linger));
   }

@@ -94,7 +94,7 @@ static void on_closed(void *data) {
   ac_transport_closed(data);
 }
 
-static void close_pipe(void *data, bool is_whole) {
+static void close_pipe(void *data, bool is_complete) {
   pipe_t *self = data;
   stop_reading(self);
   uv_os_fd_t file = NULL;
@@ -102,13 +102,13 @@ static void close_pipe(void *data, bool is_whole) {
   if (is_open && self->unwritten) {
     CancelIoEx(file, ac__is_borrowed(&self->handle) ? &self->write.u.io.overlapped : NULL);
   }
-  self->reports_loss = is_whole;
+  self->reports_loss = is_complete;
   if (ac__is_borrowed(&self->handle)) {
     ac__give_back_handle(&self->handle);
     if (!self->unwritten) on_closed(self);
     return;
   }
-  if (is_open && (!is_whole || self->unwritten) && uv_of(self)->type == UV_TCP) {
+  if (is_open && (!is_complete || self->unwritten) && uv_of(self)->type == UV_TCP) {
     setsockopt((SOCKET)file, SOL_SOCKET, SO_LINGER, (char *)&(struct linger){1, 0},
                sizeof(struct linger));
   }

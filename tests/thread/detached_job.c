@@ -3,7 +3,7 @@
 #include "support/parts.h"
 #include "support/resolver.h"
 
-REAL_TIME_SUITE(errand);
+REAL_TIME_SUITE(detached_job);
 
 enum { THREADS = 64 };
 
@@ -39,7 +39,7 @@ static void assert_ok(ac_task_t *task) {
   ac_result_clear(&result);
 }
 
-Test(errand, a_job_that_hangs_holds_up_neither_its_awaiter_nor_the_close) {
+Test(detached_job, a_job_that_hangs_holds_up_neither_its_awaiter_nor_the_close) {
   ac_task_t *job = ac_spawn(ac_blocking(loop, hang, &released, count));
   wait_until(&begun, 1);
   cr_assert_eq(ac_run(ac_wait_for_ms(job, 1)).status, AC_TIMEOUT);
@@ -52,7 +52,7 @@ Test(errand, a_job_that_hangs_holds_up_neither_its_awaiter_nor_the_close) {
   wait_until(&dropped, 1);
 }
 
-Test(errand, threads_are_bounded_and_a_job_that_waits_for_one_can_be_cancelled) {
+Test(detached_job, threads_are_bounded_and_a_job_that_waits_for_one_can_be_cancelled) {
   ac_task_t *jobs[THREADS + 2];
   for (int i = 0; i < THREADS + 2; i++) {
     jobs[i] = ac_spawn(ac_blocking(loop, hang, &released, count));
@@ -67,7 +67,7 @@ Test(errand, threads_are_bounded_and_a_job_that_waits_for_one_can_be_cancelled) 
   cr_assert(begun == THREADS + 1 && dropped == THREADS + 1);
 }
 
-Test(errand, jobs_that_hang_each_get_one_of_the_idle_threads_or_a_new_one) {
+Test(detached_job, jobs_that_hang_each_get_one_of_the_idle_threads_or_a_new_one) {
   for (int round = 1; round <= 3; round++) {
     ac_task_t *jobs[12];
     begun = 0;
@@ -80,7 +80,7 @@ Test(errand, jobs_that_hang_each_get_one_of_the_idle_threads_or_a_new_one) {
   cr_assert_eq(dropped, 24);
 }
 
-Test(errand, equal_lookups_share_a_thread_and_one_that_hangs_holds_up_no_other) {
+Test(detached_job, equal_lookups_share_a_thread_and_one_that_hangs_holds_up_no_other) {
   ac_task_t *slow[100];
   for (int i = 0; i < 100; i++) slow[i] = ac_spawn(ac_resolve(loop, "slow+127.0.0.1", 80 + i));
   wait_until(&lookups_begun, 1);
@@ -96,7 +96,7 @@ Test(errand, equal_lookups_share_a_thread_and_one_that_hangs_holds_up_no_other) 
   cr_assert_eq(lookups_begun, 2);
 }
 
-Test(errand, a_late_answer_is_freed_after_its_loop_has_closed) {
+Test(detached_job, a_late_answer_is_freed_after_its_loop_has_closed) {
   ac_task_t *lookup = ac_spawn(ac_resolve(loop, "slow+127.0.0.1", 80));
   wait_until(&lookups_begun, 1);
   ac_unref(lookup);
