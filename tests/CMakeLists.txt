@@ -24,7 +24,8 @@ endfunction()
 file(GLOB suites CONFIGURE_DEPENDS support/*.c core/*.c flow/*.c token/*.c sync/*.c thread/*.c
      stream/*.c model/*.c io/*.c server/*.c tls/*.c debug/*.c manual/*.c simulator/*.c)
 # The tests in manual/ include the samples of a page.
-foreach(path README docs/tutorial docs/recipes docs/adapters docs/tls docs/production docs/existing-server)
+foreach(path README docs/tutorial docs/recipes docs/adapters docs/tls docs/production
+             docs/existing-server)
   cmake_path(GET path FILENAME page)
   string(TOLOWER ${page} page)
   set(samples ${PROJECT_BINARY_DIR}/samples/${page}.inc)
@@ -86,7 +87,8 @@ add_custom_command(OUTPUT readme_server.c DEPENDS ../README.md samples.py
           ${PROJECT_SOURCE_DIR}/README.md ${CMAKE_CURRENT_BINARY_DIR}/readme_server.c)
 add_executable(readme_server readme_server.c)
 
-foreach(name command_lines proxy tls soak crowd gateway fanout fetch)
+check(starter_simulated starter_test)
+foreach(name command_lines starter proxy tls soak crowd gateway fanout fetch)
   check(example_${name} ${CMAKE_COMMAND} -E env BUILD=${PROJECT_BINARY_DIR}
         ${Python3_EXECUTABLE} -B -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR}/examples
         -p test_${name}.py)

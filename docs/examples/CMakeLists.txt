@@ -4,12 +4,15 @@ link_libraries(asynccancel::asynccancel)
 
 add_library(tour_support OBJECT tour.c)
 add_custom_target(tour)
-foreach(name cancel cancel_coroutine timeout gather shutdown)
+foreach(name cancel cancel_coroutine token timeout gather shutdown)
   add_executable(tour_${name} ${name}.c $<TARGET_OBJECTS:tour_support>)
   add_dependencies(tour tour_${name})
 endforeach()
 
 add_executable(timeline timeline.c)
+
+add_executable(starter starter/server.c)
+add_executable(starter_test starter/test.c)
 
 add_library(example_arguments OBJECT arguments.c)
 

@@ -37,5 +37,5 @@ static ac_task_t *pattern(ac_loop_t *loop) {
 }
 
 int main(void) {
-  return run_pattern("3. Time out a group", pattern, AC_TIMEOUT);
+  return run_pattern("4. Time out a group", pattern, AC_TIMEOUT);
 }

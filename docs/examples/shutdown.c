@@ -56,5 +56,5 @@ static ac_task_t *pattern(ac_loop_t *loop) {
 }
 
 int main(void) {
-  return run_pattern("4. Shut down", pattern, AC_OK);
+  return run_pattern("5. Shut down", pattern, AC_OK);
 }

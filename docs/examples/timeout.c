@@ -21,5 +21,5 @@ static ac_task_t *pattern(ac_loop_t *loop) {
 }
 
 int main(void) {
-  return run_pattern("2. Time out", pattern, AC_TIMEOUT);
+  return run_pattern("3. Time out", pattern, AC_TIMEOUT);
 }

@@ -4,6 +4,7 @@ from harness import EXAMPLES, Case
 
 TOUR = {
     "cancel": ["asked the worker", "cancelled while", "closes the stream", "outcome: cancelled"],
+    "token": ["cancels the session", "closes its timer", "outcome: cancelled"],
     "timeout": ["frame in time", "camera: cancelled", "outcome: timed out"],
     "gather": ["a: answered", "b: cleaned up", "c: cleaned up", "outcome: timed out"],
     "shutdown": ["stops the workers", "uplink: cancelled", "watcher: cancelled", "outcome: ok"],

@@ -214,6 +214,55 @@ Test(recipes, a_rate_limit_lets_one_through_for_each_tick_and_a_cancel_wastes_no
   ac_semaphore_unref(limiter.line);
 }
 
+static void assert_gives(ac_task_t *task, const char *line) {
+  ac_result_t result = ac_run(task);
+  cr_assert(result.status == AC_OK && !strcmp(result.ptr, line), "error %d", result.error);
+  ac_result_clear(&result);
+}
+
+Test(recipes, the_writer_goes_on_after_the_reader_has_found_the_end) {
+  int peer = -1;
+  ac_stream_t *stream = paired_stream(&peer);
+  ac_channel_t *incoming = ac_channel_new(loop, 1);
+  ac_channel_t *outgoing = ac_channel_new(loop, 1);
+  ac_task_t *both = ac_spawn(run_duplex(stream, incoming, outgoing));
+  send_text(peer, "one\ntwo\n");
+  shutdown(peer, SHUT_WR);
+  assert_gives(ac_receive(incoming), "one\n");
+  assert_gives(ac_receive(incoming), "two\n");
+  cr_assert_eq(error_of(ac_receive(incoming)), UV_EOF);
+  number_of(ac_send(outgoing, ac_ok_ptr(strdup("late\n"), free)));
+  ac_channel_close(outgoing);
+  assert_ends(both, AC_OK, 0);
+  assert_gets(peer, "late\n");
+  assert_gets(peer, "");
+  close(peer);
+  ac_io_unref(stream);
+  ac_channel_unref(incoming);
+  ac_channel_unref(outgoing);
+}
+
+Test(recipes, a_caller_that_times_out_does_not_disturb_those_that_share_its_connection) {
+  ac_stream_t *ends[2];
+  char sent[6];
+  cr_assert_eq(ac_stream_pair(loop, ends), 0);
+  ac_channel_t *unsent = ac_channel_new(loop, 8);
+  ac_task_t *connection = ac_spawn(run_pipeline(ends[0], unsent));
+  ac_task_t *impatient = ac_spawn(ac_wait_for_ms(call_shared(loop, unsent, "a\n"), 5));
+  ac_task_t *patient = ac_spawn(call_shared(loop, unsent, "b\n"));
+  ac_task_t *unlucky = ac_spawn(call_shared(loop, unsent, "c\n"));
+  cr_assert(number_of(ac_read_exactly(ends[1], sent, 6)) && !memcmp(sent, "a\nb\nc\n", 6));
+  number_of(ac_put(ends[1], "for ", 4));
+  assert_ends(impatient, AC_TIMEOUT, 5);
+  number_of(ac_put(ends[1], "a\nfor b\n", 8));
+  assert_gives(patient, "for b\n");
+  ac_io_unref(ends[1]);
+  cr_assert(error_of(unlucky) == UV_ECONNRESET && error_of(connection) == UV_EOF);
+  cr_assert_eq(error_of(call_shared(loop, unsent, "d\n")), UV_EPIPE);
+  ac_io_unref(ends[0]);
+  ac_channel_unref(unsent);
+}
+
 /* ---- The recipes that use the network, under every fault of the simulator ---- */
 
 SIMULATED_SUITE(simulated_recipes);
@@ -286,4 +335,60 @@ static ac_task_t *hedge_two_members(ac_loop_t *on, void *service) {
 
 Test(simulated_recipes, a_broadcast_a_hang_up_and_a_passed_deadline_survive_every_fault) {
   cr_assert_gt(assert_clean(hedge_two_members, &(service_t){.handler = join}, &every_fault), 200);
+}
+
+typedef struct {
+  ac_stream_t *stream;
+  ac_channel_t *channel;
+} linked_t;
+
+/* With one channel for both directions, it echoes. */
+AC_COROUTINE(echo_through_a_channel, linked_t) {
+  AC_BEGIN(co);
+  AC_OWN(co, self->channel, ac_channel_new(co->loop, 1), ac_channel_unref);
+  AC_AWAIT(co, run_duplex(self->stream, self->channel, self->channel));
+  AC_END(co);
+}
+
+static ac_task_t *duplex(const ac_client_t *client) {
+  return AC_TASK(client->loop, echo_through_a_channel, .stream = client->stream);
+}
+
+static ac_task_t *check_reply(ac_loop_t *on, ac_result_t *reply, void *request) {
+  if (strcmp(reply->ptr, request) != 0) ac_sim_fail(on, "a caller got the reply of another");
+  return NULL;
+}
+
+static ac_task_t *checked_call(ac_loop_t *on, ac_channel_t *unsent, char *request) {
+  return ac_then(call_shared(on, unsent, request), check_reply, request);
+}
+
+static STEP(wait_for_ever) {
+  return ac_sleep_ms(on, AC_FOREVER);
+}
+
+/* The patient callers have no deadline, so one that is never answered is a deadlock. */
+AC_COROUTINE(share_a_connection, linked_t) {
+  ac_loop_t *on = co->loop;
+  AC_BEGIN(co);
+  AC_OWN(co, self->channel, ac_channel_new(on, 1), ac_channel_unref);
+  AC_LET(co, self->stream, ac_tcp_connect(on, "localhost", WEB_PORT));
+  ac_task_t *callers =
+      AC_GATHER(on, AC_RETURN_EXCEPTIONS, ac_wait_for_ms(checked_call(on, self->channel, "a\n"), 0),
+                checked_call(on, self->channel, "b\n"), checked_call(on, self->channel, "c\n"));
+  ac_task_t *connection = run_pipeline(self->stream, self->channel);
+  AC_AWAIT(co, AC_RACE(on, callers, ac_catch(connection, wait_for_ever, NULL)));
+  AC_END(co);
+}
+
+static ac_task_t *pipeline_and_its_server(ac_loop_t *on, void *service) {
+  return AC_RACE(on, run_service(on, service), AC_TASK(on, share_a_connection, 0));
+}
+
+static ac_task_t *run_both_recipes(ac_loop_t *on, void *service) {
+  return ac_sim_host(on, "web", pipeline_and_its_server, service);
+}
+
+Test(simulated_recipes, a_shared_connection_and_a_duplex_one_survive_every_fault) {
+  cr_assert_gt(assert_clean(run_both_recipes, &(service_t){.handler = duplex}, &every_fault), 100);
 }
