@@ -69,7 +69,7 @@ AC_API void ac_on_idle(ac_task_t *promise, int64_t (*quiet_ms)(void *data));
  * Makes ac_loop_close() wait for a resource that outlives tasks, such as a libuv handle.
  *
  * @param loop   The loop that is to wait.
- * @param hook   Must stay valid until ac_resource_closed().
+ * @param hook   Do not free, change or reuse it until ac_resource_closed().
  * @param close  Called once, if the resource is still open when the last task of a closing loop has
  *               ended. The newest resource is closed first. It must lead to a call of
  *               ac_resource_closed(), now or later.
@@ -86,7 +86,8 @@ AC_API void ac_resource_closed(ac_hook_t *hook);
  * until then. A hook that is added from such a callback is called in a later round of these calls.
  *
  * @param loop      The loop.
- * @param hook      Must stay valid until `callback` is called, or until ac_hook_remove().
+ * @param hook      Do not free, change or reuse it until `callback` is called, or until
+ *                  ac_hook_remove().
  * @param callback  Called from the loop. Callbacks are called in the order in which they were
  *                  added.
  * @param data      Passed to `callback`.

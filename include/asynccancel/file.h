@@ -17,8 +17,9 @@ AC_BEGIN_DECLS
  * when the value is dropped. To close it yourself with ac_fs_close(), first keep it with
  * `ac_move(result).num`.
  *
- * On Linux, if `flags` is just UV_FS_O_RDONLY and the path of a regular file on a local disk is
- * cached, the file is opened at once, with no thread.
+ * On Linux, if `flags` is just UV_FS_O_RDONLY and the path of a regular file is cached, the file is
+ * opened at once, with no thread. That needs a file system with its own block device, such as ext4
+ * or XFS. It does not apply to btrfs, ZFS, overlayfs or NFS.
  */
 AC_API AC_MUST_USE ac_task_t *ac_fs_open(ac_loop_t *loop, const char *path, int flags, int mode);
 

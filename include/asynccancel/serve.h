@@ -41,7 +41,8 @@ typedef struct {
 /**
  * Accepts connections, and runs the handler's task for each. If a task fails, that is reported with
  * the client's address, and the other tasks go on. While descriptors or memory have run out, new
- * connections wait.
+ * connections wait. Only if there is not even memory for that pause does the server fail, with
+ * UV_ENOMEM.
  *
  * When `draining` is cancelled, the server *drains*. It accepts the connections that are queued in
  * the kernel, and closes the listener. It serves those connections too, still at most

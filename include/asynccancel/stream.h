@@ -71,8 +71,8 @@ AC_API int ac_stream_open(ac_loop_t *loop, uv_file descriptor, ac_stream_t **str
  * @param loop    The loop that runs on the uv loop of `uv`.
  * @param uv      A connected TCP handle, a pipe or a TTY.
  * @param closed  If it is set, closing the stream closes `uv`, and then calls this. If it is NULL,
- *                `uv` is only borrowed and stays open. You can close it after ac_io_stop() or
- *                ac_io_close().
+ *                `uv` is only borrowed and stays open. Do not close it before ac_io_stop() or
+ * ac_io_close().
  * @param stream  Set to the stream.
  * @return 0 or a libuv code. UV_EBUSY means that `uv` is being read, or already belongs to an I/O
  *         object. UV_ENOTSUP means that it is a file: use ac_stream_open(). On failure the program
@@ -288,7 +288,7 @@ AC_API AC_MUST_USE ac_task_t *ac_write_end(ac_stream_t *stream);
  * waiting read of `from`, and as one write to `to`. It does not end `to`. However it ends, `num` is
  * the number of bytes that were sent.
  *
- * Between two sockets or two files, the kernel does the copying where that is faster. The copy
+ * Between two sockets it uses splice where that is faster. The copy
  * holds no buffer while it waits for bytes.
  *
  * On cancel, or if `from` fails: the bytes that were not sent stay in `from`, and `to` can still be

@@ -25,7 +25,9 @@ AC_BEGIN_DECLS
  * code that will fulfill it takes a reference with ac_ref(), and releases that afterwards. If
  * several tasks need the result, spawn the future and use ac_watch().
  *
- * On cancel: it ends with AC_CANCELLED, and a later ac_fulfill() returns false.
+ * On cancel: it ends with AC_CANCELLED, and a later ac_fulfill() returns false. But if it is
+ * already being awaited, a result that comes before the loop has acted on the cancel is still
+ * delivered.
  */
 AC_API AC_MUST_USE ac_task_t *ac_future(ac_loop_t *loop);
 
@@ -33,7 +35,7 @@ AC_API AC_MUST_USE ac_task_t *ac_future(ac_loop_t *loop);
  * Gives a future its result. That can happen before or after the future is awaited.
  *
  * @param future  Borrowed.
- * @param result  Consumed. It is dropped if the future has been cancelled, or already has a result.
+ * @param result  Consumed. It is dropped if the future does not accept it.
  * @return Whether the future accepted the result.
  */
 AC_API bool ac_fulfill(ac_task_t *future, ac_result_t result);

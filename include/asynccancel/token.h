@@ -73,7 +73,8 @@ AC_API ac_reason_t ac_token_reason(const ac_token_t *token);
  * do not wait for bound tasks to end, so use ac_defer() to free memory that a task uses.
  *
  * @param token    The hook keeps it alive. Closing the loop does not cancel it.
- * @param hook     Must stay valid until `cleanup` is called, or until ac_hook_remove().
+ * @param hook     Do not free, change or reuse it until `cleanup` is called, or until
+ *                 ac_hook_remove().
  * @param cleanup  Stops something.
  * @param data     Passed to `cleanup`.
  */

@@ -114,6 +114,15 @@ void ac__absorb(ac_task_t *task) {
            !task->kind->is_fan);
 }
 
+bool ac__is_never_reached(const ac_task_t *task) {
+  for (; (task->flags & (AC__SKIP | AC__CLEANING)) == AC__SKIP && task->awaiter;
+       task = task->awaiter) {
+    const ac_task_t *around = task->awaiter;
+    if (around->kind->awaits_in_turn && around->flags & AC__GAVE_UP) return true;
+  }
+  return false;
+}
+
 bool ac__in_cleanup(const ac_task_t *task) {
   while (task && !(task->flags & AC__CLEANING)) task = task->awaiter;
   return task != NULL;

@@ -30,4 +30,7 @@ static inline void ac__enqueue_start(ac_loop_t *loop, ac_task_t *task) {
   ac__enqueue(loop, task);
 }
 
+/* Whether `task` was only to follow a task that did not succeed. Its error is then not reported. */
+AC__COLD bool ac__is_never_reached(const ac_task_t *task);
+
 #endif

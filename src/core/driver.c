@@ -17,8 +17,8 @@ static void end_yields(ac_loop_t *loop) {
 }
 
 /* A load that is steady, or dips by less than a third, reuses what it frees, and is best left
- * alone: that earns a tenth in `any`. One that falls further is tidied as it goes, while its blocks
- * are still warm. */
+ * alone: that saves a tenth of the time of the `any` benchmark. One that falls further is tidied as
+ * it goes, while its blocks are still warm. */
 static void tidy_pool(ac_loop_t *loop, bool busy) {
   enum { FALL = 2048 };
   uint64_t live = loop->made - loop->ended;

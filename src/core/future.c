@@ -25,7 +25,9 @@ bool ac_fulfill(ac_task_t *future, ac_result_t result) {
   if (!is_future && future != loop->no_memory) {
     ac_report(future, AC_REPORT_MISUSE, "it was passed to ac_fulfill, but is not an ac_future");
   }
-  bool is_wanted = is_future && ac__is_open_promise(future) && !(future->flags & AC__SKIP);
+  /* One that is waiting can still take a result that comes together with its cancel. */
+  bool will_never_wait = ac__unstarted(future) && future->flags & AC__CANCEL;
+  bool is_wanted = is_future && ac__is_open_promise(future) && !will_never_wait;
   if (is_wanted) {
     ac_settle(future, result);
   } else {

@@ -169,7 +169,8 @@ struct ac_task {
   };
 };
 
-/* A leaf with room for one ac_defer(). That saves a node, which earns a quarter in `request`. */
+/* A leaf with room for one ac_defer(). That saves a node, and so a quarter of the time of the
+ * `request` benchmark. */
 typedef struct {
   ac_task_t task;
   ac_cleanup_cb cleanup;

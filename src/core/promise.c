@@ -87,6 +87,13 @@ ac_task_t *ac__wake_promise(ac_loop_t *loop, ac_task_t *task, ac_result_t *resul
 }
 
 static ac_task_t *start(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
+  if (ac__has_its_result(task) && ac__is_never_reached(task)) {
+    ac_result_t unwanted = task->result;
+    task->result = ac_cancelled();
+    ac__set_state(task, AC__DONE); /* the drop may look at it */
+    ac__discard(&unwanted);
+    return ac__end_promise(task, result);
+  }
   if (ac__phase(task)) return ac__wake_promise(loop, task, result);
   /* Under an abort, a cleanup's close still has to happen. */
   bool must_begin = (task->flags & (AC__ABORT | AC__SKIP)) == AC__ABORT &&
@@ -203,7 +210,7 @@ static AC__COLD void settle_with_checks(ac_task_t *task, ac_status_t status, int
 
 extern inline void ac_settle(ac_task_t *promise, ac_result_t result);
 
-/* The short way earns a sixth in `spawn`. */
+/* Leaving out the checks saves a sixth of the time of the `spawn` benchmark. */
 void ac_settle_fields(ac_task_t *promise, ac_status_t status, int error, int64_t value,
                       ac_cleanup_cb drop, uint64_t loan) {
   if (AC__UNLIKELY(!promise || !(promise->flags & AC__EXPECTS_SETTLE) || status == AC_ERROR ||

@@ -1,5 +1,5 @@
 /* The usual start and end of a promise. The trampoline inlines them, since most waits are promises:
- * that earns a tenth in the `spawn` benchmark. */
+ * that saves a tenth of the time of the `spawn` benchmark. */
 #ifndef AC_CORE_PROMISE_H
 #define AC_CORE_PROMISE_H
 

@@ -1,20 +1,11 @@
 /* The two leaves that need nothing but the queues: ac_ready and ac_yield. */
 #include "task.h"
 
-/* An error that was only to follow something that did not succeed has never happened. */
-static AC__COLD bool is_never_reached(const ac_task_t *task) {
-  for (; (task->flags & (AC__SKIP | AC__CLEANING)) == AC__SKIP && task->awaiter;
-       task = task->awaiter) {
-    const ac_task_t *around = task->awaiter;
-    if (around->kind->awaits_in_turn && around->flags & AC__GAVE_UP) return true;
-  }
-  return false;
-}
-
 static ac_task_t *start_ready(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   (void)loop;
   *result = task->result;
-  if (AC__UNLIKELY(result->status == AC_ERROR) && !is_never_reached(task)) ac__seal(task, result);
+  if (AC__UNLIKELY(result->status == AC_ERROR) && !ac__is_never_reached(task))
+    ac__seal(task, result);
   if (AC__LIKELY(!(task->flags & AC__SKIP))) return task;
   ac__set_state(task, AC__DONE); /* the drop may look at it */
   ac__discard(result);

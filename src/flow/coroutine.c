@@ -70,7 +70,8 @@ static AC__INLINE ac_task_t *advance(ac_loop_t *loop, coroutine_t *self, ac_resu
       ac__set_flags(task, AC__SHOWS_LOAN);
     }
   }
-  /* By fields, as they have just been stored. One wide load would stall until they have landed. */
+  /* The fields have just been stored one by one, and a wider load would defeat the processor's
+   * store forwarding. So they are copied one by one too. */
   self->co.result =
       (ac_result_t){result->status, result->error, {result->num}, result->drop, result->loan};
   self->co.asks = AC_CO_END;

@@ -1,5 +1,6 @@
 /* The short path of an await that need not wait: a promise that has a `try_now`, alone or inside a
- * deadline. Neither task is started, and no timer is set. That earns a third in `lines`. */
+ * deadline. Neither task is started, and no timer is set. That saves a third of the time of the
+ * `lines` benchmark. */
 #ifndef AC_FLOW_SHORT_PATH_H
 #define AC_FLOW_SHORT_PATH_H
 

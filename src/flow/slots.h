@@ -35,7 +35,7 @@ static inline void ac__free_slots(ac_task_t *fan) {
 ac_task_t *ac__start_next(ac_loop_t *loop, ac_task_t *fan, ac_result_t *result);
 
 /* The same, but several at a time while they are running already or are leaves, as most are.
- * That earns a tenth in `spawn`. */
+ * That saves a tenth of the time of the `spawn` benchmark. */
 ac_task_t *ac__start_many(ac_loop_t *loop, ac_task_t *fan, ac_result_t *result);
 
 /* The task to return for a fan that could not be made. */

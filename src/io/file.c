@@ -5,13 +5,12 @@
 #include "stream/queue.h"
 #include "transport.h"
 
-enum { PIECE = 64 * 1024, FIRST_OWN_DESCRIPTOR = 3 };
+enum { PIECE = 64 * 1024, COPY_PIECE = 512 * 1024, FIRST_OWN_DESCRIPTOR = 3 };
 
 typedef struct {
   uv_file descriptor;
-  enum { IDLE, READING, WRITING, COPYING } doing; /* one at a time, since they share the position */
+  enum { IDLE, READING, WRITING } doing; /* one at a time, since they share the position */
   ac__buffer_t *read, *unwritten;
-  ac__span_t uncopied; /* of another file */
   int read_error, write_error;
   bool is_immutable;
   uv_fs_t request;
@@ -40,20 +39,11 @@ static void write_rest(file_t *file) {
   uv_fs_write(ac_loop_uv(loop_of(file)), &file->request, file->descriptor, &rest, 1, -1, on_done);
 }
 
-static void copy_rest(file_t *file) {
-  file->doing = COPYING;
-  uv_fs_sendfile(ac_loop_uv(loop_of(file)), &file->request, file->descriptor,
-                 file->uncopied.descriptor, file->uncopied.offset, file->uncopied.size, on_done);
-}
-
-/* Returns how many of the `left` bytes a write or a copy has dealt with: after a failure, all. */
-static size_t note_written(file_t *file, ssize_t outcome, size_t left) {
-  if (outcome > 0) return (size_t)outcome;
+static void fail_write(file_t *file, int error) {
   ac_stream_t *stream = ac__stream_of(file);
-  file->write_error = outcome ? (int)outcome : UV_EIO;
-  ac__uncount(stream, left);
-  if (!ac__has_transport(stream)) stream->io.close_error = file->write_error;
-  return left;
+  file->write_error = error;
+  ac__uncount(stream, file->unwritten->bytes.size);
+  if (!ac__has_transport(stream)) stream->io.close_error = error;
 }
 
 static void on_done(uv_fs_t *request) {
@@ -64,19 +54,13 @@ static void on_done(uv_fs_t *request) {
     if (size <= 0) file->read_error = size ? (int)size : UV_EOF;
     if (size > 0) file->read->bytes.size = (size_t)size;
     ac__consume_bytes(&file->read, 0);
-  } else if (file->doing == WRITING) {
-    ac__consume_bytes(&file->unwritten, note_written(file, size, file->unwritten->bytes.size));
   } else {
-    size_t done = note_written(file, size, file->uncopied.size);
-    file->uncopied.offset += (int64_t)done;
-    file->uncopied.size -= done;
-    if (!file->uncopied.size) ac__close_file(file->uncopied.descriptor);
+    if (size <= 0) fail_write(file, size ? (int)size : UV_EIO);
+    ac__consume_bytes(&file->unwritten, size > 0 ? (size_t)size : file->unwritten->bytes.size);
   }
   file->doing = IDLE;
   if (file->unwritten) {
     write_rest(file);
-  } else if (file->uncopied.size) {
-    copy_rest(file);
   } else if (!ac__has_transport(ac__stream_of(file))) {
     close_file(file, true);
   } else {
@@ -100,7 +84,7 @@ static ssize_t read_file(void *data, void *buffer, size_t size) {
 
 static int flush_file(void *data) {
   const file_t *file = data;
-  return file->doing >= WRITING ? UV_EAGAIN : file->write_error;
+  return file->unwritten ? UV_EAGAIN : file->write_error;
 }
 
 static ssize_t write_file(void *data, const uv_buf_t *buffers, size_t count, unsigned flags) {
@@ -118,14 +102,23 @@ static bool has_read_nothing_ahead(const file_t *file) {
   return file->doing == IDLE && !file->read && !file->read_error;
 }
 
+/* Reads a large piece from the cache, straight into the buffer for one write. copy_file_range would
+ * save that copy, but it would read the source later, which may be after a cancel. */
 static ssize_t copy_from_file(void *data, ac_stream_t *from, size_t most) {
   file_t *file = data;
   const file_t *source = (void *)from->data;
   if (!ac__native(from)->is_file || file->write_error || !has_read_nothing_ahead(source)) return 0;
   if (file->doing != IDLE) return UV_EAGAIN;
-  file->uncopied = ac__take_span(source->descriptor, file->descriptor, most);
-  if (file->uncopied.size) copy_rest(file);
-  return (ssize_t)file->uncopied.size;
+  size_t size = ac__smaller(most, COPY_PIECE);
+  char *room = ac__make_room(loop_of(file), &file->unwritten, size, size).base;
+  ssize_t got = room ? ac__read_cached(source->descriptor, room, size, -1) : 0;
+  if (got <= 0) { /* an ordinary read will find the end, the error, or the bytes on the disk */
+    ac__clear_bytes(&file->unwritten);
+    return 0;
+  }
+  file->unwritten->bytes.size = (size_t)got;
+  write_rest(file);
+  return got;
 }
 
 static const ac__native_t native = {.transport = {.read = read_file,

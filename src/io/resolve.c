@@ -69,13 +69,13 @@ static int look_up_with_libuv(lookup_t *lookup, const struct addrinfo *hints) {
 
 static void look_up(ac__job_t *job) {
   lookup_t *lookup = (lookup_t *)job;
-  const struct addrinfo hints = {.ai_socktype =
-                                     SOCK_STREAM}; /* or each comes once for every type */
-  const char *message = lookup->host;
-  while (*message && !(*message & 0x80)) message++;
+  /* Without a socket type, each address would come once for every type. */
+  const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
+  const char *non_ascii = lookup->host;
+  while (*non_ascii && !(*non_ascii & 0x80)) non_ascii++;
   lookup->free_answer = free_own_answer;
-  lookup->error = *message ? look_up_with_libuv(lookup, &hints)
-                           : translate(getaddrinfo(lookup->host, "0", &hints, &lookup->answer));
+  lookup->error = *non_ascii ? look_up_with_libuv(lookup, &hints)
+                             : translate(getaddrinfo(lookup->host, "0", &hints, &lookup->answer));
 }
 
 static void destroy(ac__job_t *job) {

@@ -35,17 +35,6 @@ ssize_t ac__read_cached(uv_file file, void *buffer, size_t size, int64_t offset)
  * Returns its descriptor, or UV_EAGAIN. */
 uv_file ac__open_cached(const char *path, int flags);
 
-/* A part of a file, with a descriptor of its own. */
-typedef struct {
-  uv_file descriptor;
-  int64_t offset;
-  size_t size;
-} ac__span_t;
-
-/* Moves the position of `from` past its next bytes, up to `most`, if uv_fs_sendfile() is a good way
- * to copy them to `to`. Returns them, or else a span of size 0. */
-ac__span_t ac__take_span(uv_file from, uv_file to, size_t most);
-
 /* uv_udp_try_send() of one buffer, or something faster. */
 int ac__try_send_datagram(uv_udp_t *udp, uv_buf_t bytes, const struct sockaddr *to);
 

@@ -73,10 +73,9 @@ static ac_task_t *admit_one(server_t *server) {
                                                     : task;
 }
 
-/* A lack of memory may pass. Trying again at once would spin. */
-static ac_task_t *pause_or_fail(const ac_co_t *co) {
-  return co->result.error == UV_ENOMEM ? ac_sleep_ms(co->loop, PAUSE_WITHOUT_MEMORY_MS)
-                                       : ac_ready(co->loop, co->result);
+/* A lack of memory may pass, and trying again at once would spin. */
+static ac_task_t *pause_for_memory(ac_loop_t *loop) {
+  return ac_sleep_ms(loop, PAUSE_WITHOUT_MEMORY_MS);
 }
 
 /* Closing the listener would reset the connections in its queue, whose clients have done nothing
@@ -93,7 +92,7 @@ AC_COROUTINE(admit_queued, server_t) {
       if (!self->accepts_left) ac_io_stop(self->listener);
     } else {
       AC_TRY(co, admit_one(self));
-      if (co->result.status == AC_ERROR) AC_AWAIT(co, pause_or_fail(co));
+      if (co->result.error == UV_ENOMEM) AC_AWAIT(co, pause_for_memory(co->loop));
     }
   }
   AC_FINALLY(co);
@@ -105,9 +104,13 @@ AC_COROUTINE(admit_all, server_t) {
   AC_BEGIN(co);
   while (!ac_token_is_cancelled(self->client.draining)) {
     AC_TRY(co, admit_one(self));
-    if (co->result.status == AC_ERROR) AC_AWAIT(co, pause_or_fail(co));
+    if (co->result.error == UV_ENOMEM) {
+      AC_AWAIT(co, pause_for_memory(co->loop));
+    } else if (co->result.status == AC_ERROR) {
+      AC_RETURN(co, co->result);
+    }
   }
-  AC_RETURN_FROM(co, AC_TASK_ON(co->loop, admit_queued, self));
+  AC_TRY(co, AC_TASK_ON(co->loop, admit_queued, self));
   AC_FINALLY(co);
   ac_io_stop(self->listener);
   AC_END(co);

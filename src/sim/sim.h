@@ -37,7 +37,7 @@ typedef struct {
 } ac__key_t;
 
 /* Something that is due at a time. */
-typedef struct ac__event {
+typedef struct {
   ac__ring_t link; /* `next` is NULL unless it is scheduled */
   int64_t due_ms;
   ac_cleanup_cb happen;

@@ -40,13 +40,6 @@ ssize_t ac__gather_bytes(ac_loop_t *loop, ac__buffer_t **buffer, const uv_buf_t 
   return (ssize_t)total;
 }
 
-size_t ac__take_bytes(ac__buffer_t **buffer, void *to, size_t size) {
-  size = ac__smaller((*buffer)->bytes.size, size);
-  memcpy(to, (*buffer)->bytes.data, size);
-  ac__consume_bytes(buffer, size);
-  return size;
-}
-
 bool ac__is_pinned(const ac__pins_t *pins, const void *bytes) {
   for (const ac__ring_t *link = pins->buffers.prev; link != &pins->buffers; link = link->prev) {
     const ac__buffer_t *buffer = ac__buffer_at(link);

@@ -2,6 +2,8 @@
 #ifndef AC_STREAM_BUFFER_H
 #define AC_STREAM_BUFFER_H
 
+#include <string.h>
+
 #include "handle/object.h"
 
 typedef enum {
@@ -17,8 +19,8 @@ typedef enum {
 typedef struct {
   ac__ring_t link;
   ac__segment_kind_t kind;
-  bool is_of_copy; /* which settles its promise itself, and may have become a flush or an end */
-  bool passes_end; /* of that copy's source on */
+  bool is_of_copy; /* a copy settles its own promise, also once it has become a flush or an end */
+  bool passes_end; /* when the copy's source ends, this stream is ended too */
 } ac__segment_t;
 
 /* The first member is what ac_read_chunk hands out. */
@@ -79,7 +81,12 @@ ssize_t ac__gather_bytes(ac_loop_t *loop, ac__buffer_t **buffer, const uv_buf_t 
                          size_t count, size_t most);
 
 /* Moves bytes from the front of a buffer that is not empty. Returns how many. */
-size_t ac__take_bytes(ac__buffer_t **buffer, void *to, size_t size);
+static inline size_t ac__take_bytes(ac__buffer_t **buffer, void *to, size_t size) {
+  size = ac__smaller((*buffer)->bytes.size, size);
+  memcpy(to, (*buffer)->bytes.data, size);
+  ac__consume_bytes(buffer, size);
+  return size;
+}
 
 bool ac__is_pinned(const ac__pins_t *pins, const void *bytes);
 void ac__unpin_all(ac__pins_t *pins);

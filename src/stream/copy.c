@@ -87,8 +87,8 @@ static void start(ac_task_t *promise, void *data) {
 
 static void release(void *data) {
   const copy_t *copy = data;
-  ac_io_unref(copy->ways->from);
-  ac_io_unref(copy->ways->stream);
+  ac__unref_stream(copy->ways->from);
+  ac__unref_stream(copy->ways->stream);
 }
 
 static ac_task_t *new_copy(ac_stream_t *a, ac_stream_t *b, uint64_t limit, int count) {
@@ -100,7 +100,7 @@ static ac_task_t *new_copy(ac_stream_t *a, ac_stream_t *b, uint64_t limit, int c
       ac_promise_alloc(loop, &types[count - 1], sizeof *copy + (size_t)count * sizeof *copy->ways);
   if (!copy) return ac__failed(loop, UV_ENOMEM);
   *copy = (copy_t){.count = count};
-  ac_stream_t *ends[] = {ac_io_ref(a), ac_io_ref(b)};
+  ac_stream_t *ends[] = {ac__ref_stream(a), ac__ref_stream(b)};
   for (int i = 0; i < count; i++) {
     copy->ways[i] =
         (ac__writer_t){.segment = {.kind = AC__COPY, .is_of_copy = true, .passes_end = count > 1},

@@ -9,7 +9,7 @@ enum {
   LARGE_BATCH = 2048
 };
 
-/* The first four copy no bytes. */
+/* The order matters: those before SOME copy no bytes, and those from UNTIL on have a delimiter. */
 typedef enum { CHUNK, READABLE, REQUEST, FILL, SOME, EXACTLY, UNTIL, UNTIL_OR_END, SKIP } goal_t;
 
 typedef struct {
@@ -36,9 +36,7 @@ typedef struct {
 /* ---- Answering from the read buffer ---- */
 
 static AC__INLINE int64_t hand_out(read_t *read, size_t size) {
-  ac__buffer_t **input = &read->stream->input;
-  memcpy(read->buffer, (*input)->bytes.data, size);
-  ac__consume_bytes(input, size);
+  ac__take_bytes(&read->stream->input, read->buffer, size);
   ac_progress(ac_promise_of(read));
   return (int64_t)size;
 }
@@ -82,6 +80,7 @@ static AC__INLINE int64_t count_from_input(read_t *read) {
 static bool answer_from_input(read_t *read, ac_result_t *answer) {
   ac_stream_t *stream = read->stream;
   assert(stream->input);
+  if (read->goal == CHUNK || read->goal == SKIP) ac_progress(ac_promise_of(read));
   if (read->goal == CHUNK) {
     *answer = ac_ok_ptr(stream->input, ac_free);
     stream->input = NULL;
@@ -97,8 +96,8 @@ static bool answer_from_input(read_t *read, ac_result_t *answer) {
   return count != UV_EAGAIN;
 }
 
-/* The short path. A layer is read ahead while ac_hung_up waits, which only the long path sees to.
- */
+/* The short path. It is not for a stream on which ac_hung_up waits: a layer then has to read ahead
+ * again, which finish() arranges. */
 static int64_t try_now(void *read) {
   ac_stream_t *stream = ((read_t *)read)->stream;
   bool can_answer = stream->input && !stream->reader && !stream->hang_up_waiters;

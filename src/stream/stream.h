@@ -196,8 +196,8 @@ enum { AC__READ_AHEAD = 64 * 1024 };
 
 /* ---- watch.c ---- */
 
-/* Ends every operation. It tells the transports of `stream` and below what is waited for now, and
- * schedules any work that no event will announce. */
+/* Ends every operation that changes what is waited for. It tells the transports of `stream` and
+ * below what is waited for now, and schedules any work that no event will announce. */
 void ac__update(ac_stream_t *stream);
 
 /* Has the stack's `go_on` called before the next poll. */

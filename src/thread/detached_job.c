@@ -101,8 +101,7 @@ static void run_jobs(void *first) {
     if (is_awaited) {
       atomic_fetch_sub(&job->refs, 1);
       tell_waiters(job);
-    }
-    if (!is_awaited) {
+    } else {
       ac__unlock(AC__JOBS);
       unref(job);
       ac__lock(AC__JOBS);

@@ -11,7 +11,7 @@ from harness import EXAMPLES, LOOPBACK, PATIENCE, Case, Program, free_port, is_l
 
 CONNECTIONS = 5000
 TLS_CONNECTIONS = int(os.environ.get("TLS_CROWD", 500))
-BODY = "".join("".join(random.Random(n).choices(string.ascii_messages, k=99)) + "\n"
+BODY = "".join("".join(random.Random(n).choices(string.ascii_letters, k=99)) + "\n"
                for n in range(30))
 
 SCRIPT = """

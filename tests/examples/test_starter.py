@@ -6,6 +6,7 @@ SET = b"*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$2\r\nhi\r\n"
 REFUSED = [(b"PING\n", b"use redis-cli"), (b"get a key whose name is long\r\n", b"use redis-cli"),
            (b"*-1\r\n", b"use redis-cli"), (b"*9\r\n", b"too many"),
            (b"*1\r\n$1048577\r\n", b"1 MiB"), (b"*1\r\n+PING\r\n", b"size"),
+           (b"*1\r\n$" + b"9" * 30 + b"\r\n", b"size"),
            (b"*1\r\n$2\r\nPING\r\n", b"longer than")]
 
 

@@ -43,3 +43,16 @@ Test(until, a_future_that_was_cancelled_drops_what_it_is_given) {
   ac_unref(future);
   assert_trace("late@1 misplaced@1");
 }
+
+Test(until, a_future_that_is_never_reached_neither_hides_a_timeout_nor_reports_its_error) {
+  ac_task_t *future = ac_future(loop);
+  cr_assert(ac_fulfill(future, ac_error(6)));
+  cr_assert_eq(error_of(ac_after(fail_after(1, 5), future)), 5);
+  future = ac_future(loop);
+  cr_assert(ac_fulfill(future, ac_error(6)));
+  assert_ends(ac_wait_for_ms(ac_after(forever(), future), 1), AC_TIMEOUT, 2);
+  future = ac_future(loop);
+  cr_assert(ac_fulfill(future, owned("unwanted")));
+  cr_assert_eq(error_of(ac_after(fail_after(1, 5), future)), 5);
+  assert_trace("unwanted@3");
+}

@@ -1,4 +1,4 @@
-/* ac_copy from one file to another, which the kernel does where it can. */
+/* ac_copy from one file to another, which goes in large pieces. */
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
@@ -12,12 +12,12 @@ SUITE(copy_files);
 enum { SIZE = (3 << 20) + 12345 };
 
 static char bytes[SIZE], found[SIZE + 16];
-static int target;
+static int source, target;
 static ac_stream_t *from, *to;
 
 static void open_files(int target_flags) {
   for (size_t i = 0; i < SIZE; i++) bytes[i] = (char)(i % 251);
-  int source = open(P_tmpdir, O_TMPFILE | O_RDWR, 0600);
+  source = open(P_tmpdir, O_TMPFILE | O_RDWR, 0600);
   target = open(P_tmpdir, O_TMPFILE | O_RDWR | target_flags, 0600);
   cr_assert_eq(pwrite(source, bytes, SIZE, 0), SIZE);
   cr_assert(ac_stream_open(loop, source, &from) == 0 &&
@@ -55,11 +55,18 @@ Test(copy_files, a_target_that_appends_works_too) {
   check_copy_in_parts();
 }
 
-Test(copy_files, what_a_cancelled_copy_counted_arrives_though_its_source_has_closed) {
+Test(copy_files, what_a_cancelled_copy_counted_arrives_though_its_source_changes) {
   open_files(0);
   ac_result_t stopped = ac_run(ac_wait_for_ms(ac_copy(from, to, AC_TO_END), 0));
   cr_assert(stopped.status == AC_TIMEOUT && stopped.num > 0 && stopped.num < SIZE);
+  cr_assert_eq(ftruncate(source, 0), 0);
   cr_assert(close_files() == stopped.num && !memcmp(found, bytes, (size_t)stopped.num));
+}
+
+Test(copy_files, it_goes_on_from_the_disk_when_the_cache_runs_out) {
+  open_files(0);
+  cr_assert(fdatasync(source) == 0 && posix_fadvise(source, 0, 0, POSIX_FADV_DONTNEED) == 0);
+  check_copy_in_parts();
 }
 
 Test(copy_files, a_copy_that_fails_counts_only_what_was_written) {

@@ -263,6 +263,12 @@ Test(recipes, a_caller_that_times_out_does_not_disturb_those_that_share_its_conn
   ac_channel_unref(unsent);
 }
 
+Test(recipes, a_caller_that_waits_for_room_in_the_queue_gets_a_timeout) {
+  ac_channel_t *unsent = ac_channel_new(loop, 0);
+  assert_ends(ac_wait_for_ms(call_shared(loop, unsent, "a\n"), 5), AC_TIMEOUT, 5);
+  ac_channel_unref(unsent);
+}
+
 /* ---- The recipes that use the network, under every fault of the simulator ---- */
 
 SIMULATED_SUITE(simulated_recipes);

@@ -246,6 +246,12 @@ static ac_task_t *build_waiter(void) {
   return choice == 4 ? ac_token_wait(shared.tokens[draw(TOKENS)]) : watch_other();
 }
 
+static ac_task_t *build_fulfilled(void) {
+  ac_task_t *future = ac_future(loop);
+  ac_fulfill(future, draw_result());
+  return future;
+}
+
 static ac_task_t *build_leaf(scope_t *scope) {
   switch (draw(11)) {
     case 10:
@@ -258,7 +264,7 @@ static ac_task_t *build_leaf(scope_t *scope) {
       return ac_yield(loop);
     case 1:
     case 2:
-      return ac_ready(loop, draw_result());
+      return draw(4) ? ac_ready(loop, draw_result()) : build_fulfilled();
     case 3:
       return ac_sleep_ms(loop, draw(3) ? draw_ms() : LONG_MS);
     case 4:

@@ -88,30 +88,36 @@ static ac_task_t *refuse(const request_t *request, const char *reply) {
   return ac_after(say(request, reply), ac_ready(ac_io_loop(request->stream), ac_error(UV_EPROTO)));
 }
 
-static ac_task_t *read_line(request_t *request) {
-  return ac_read_until(request->stream, request->line, sizeof request->line, "\n", 1);
+/* A line that is too long is no header, which number_after() will find. */
+static ac_task_t *ignore_long_line(ac_loop_t *loop, ac_result_t *failure, void *data) {
+  return failure->error == UV_EMSGSIZE ? ac_ready(loop, ac_ok(0)) : NULL;
+}
+
+static ac_task_t *read_header(request_t *request) {
+  *request->line = '\0';
+  ac_task_t *read = ac_read_until(request->stream, request->line, sizeof request->line, "\n", 1);
+  return ac_catch(read, ignore_long_line, NULL);
 }
 
 /* The number in a line such as "$5\r\n", or -1. The line ends in a newline, where strtol stops. */
 static long number_after(char mark, const char *line) {
+  if (line[0] != mark || line[1] < '0' || line[1] > '9') return -1;
   char *end = NULL;
-  long number =
-      line[0] == mark && line[1] >= '0' && line[1] <= '9' ? strtol(line + 1, &end, 10) : -1;
-  return end && end[0] == '\r' ? number : -1;
+  long number = strtol(line + 1, &end, 10);
+  return *end == '\r' ? number : -1;
 }
 
 /* The library frees the words when this ends, however it ends. */
 AC_COROUTINE(answer, request_t) {
   ac_chunk_t *word = self->words + self->next;
   AC_BEGIN(co);
-  if (*ac_peek(self->stream).data == '*') AC_AWAIT(co, read_line(self));
+  AC_AWAIT(co, read_header(self));
   self->count = number_after('*', self->line);
-  if (self->count < 0)
-    AC_RETURN_FROM(co, refuse(self, "-ERR not a Redis array: use redis-cli\r\n"));
+  if (self->count < 0) AC_RETURN_FROM(co, refuse(self, "-ERR not an array: use redis-cli\r\n"));
   if (self->count > MAX_WORDS) AC_RETURN_FROM(co, refuse(self, "-ERR too many arguments\r\n"));
   for (; self->next < self->count; self->next++) {
-    AC_AWAIT(co, read_line(self));
-    long size = co->result.num ? number_after('$', self->line) : -1;
+    AC_AWAIT(co, read_header(self));
+    long size = number_after('$', self->line);
     if (size < 0) AC_RETURN_FROM(co, refuse(self, "-ERR an argument has no size\r\n"));
     if (size > MAX_WORD) AC_RETURN_FROM(co, refuse(self, "-ERR an argument is over 1 MiB\r\n"));
     word->size = (size_t)size;
@@ -163,8 +169,8 @@ int main(int argc, char **argv) {
   ac_loop_t *loop = NULL;
   if (ac_loop_new(uv_default_loop(), NULL, &loop) != 0) return 1;
   ac_result_t result = ac_run(serve(loop, &(int){(int)number}));
-  if (result.status == AC_ERROR)
-    fprintf(stderr, "port %s: %s\n", argv[1], uv_strerror(result.error));
+  bool failed = result.status == AC_ERROR;
+  if (failed) fprintf(stderr, "port %s: %s\n", argv[1], uv_strerror(result.error));
   ac_loop_close(loop, NULL, NULL);
-  return uv_run(uv_default_loop(), UV_RUN_DEFAULT) || result.status == AC_ERROR;
+  return uv_run(uv_default_loop(), UV_RUN_DEFAULT) || failed;
 }

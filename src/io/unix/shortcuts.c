@@ -22,9 +22,9 @@ static int open_from_cache(const char *path, int flags) {
   return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }
 
-/* RESOLVE_CACHED covers only the lookup. The open itself waits for a FIFO's writer, or for the
- * server of NFS or FUSE, which have no block device. O_PATH shows which it is without opening it.
- */
+/* RESOLVE_CACHED covers only the lookup. The open itself can wait for a FIFO's writer, or for an
+ * NFS or FUSE server. So the file is first looked at with O_PATH, which does not open it. A file
+ * system counts as local if it has a block device of its own. */
 static bool is_on_local_disk(const char *path) {
   int found = open_from_cache(path, O_PATH);
   if (found < 0) return false;
@@ -37,7 +37,8 @@ static bool is_on_local_disk(const char *path) {
 
 uv_file ac__open_cached(const char *path, int flags) {
   if (flags != O_RDONLY || !is_on_local_disk(path)) return UV_EAGAIN;
-  int file = open_from_cache(path, O_LARGEFILE | O_NOCTTY | O_NONBLOCK); /* for a lease */
+  /* With O_NONBLOCK, another process's lease on the file cannot block the open. */
+  int file = open_from_cache(path, O_LARGEFILE | O_NOCTTY | O_NONBLOCK);
   if (file < 0) return UV_EAGAIN;
   fcntl(file, F_SETFL, 0);
   return file;
@@ -51,30 +52,6 @@ uv_file ac__open_cached(const char *path, int flags) {
 }
 
 #endif
-
-/* libuv uses copy_file_range on Linux, which refuses O_APPEND and a copy within one file. Elsewhere
- * it copies 8 KiB at a time. The files of /sys claim a size that they do not have, but a small one.
- */
-ac__span_t ac__take_span(uv_file from, uv_file to, size_t most) {
-  ac__span_t span = {0};
-#ifdef __linux__
-  enum { LEAST = 256 * 1024 };
-  struct stat source;
-  struct stat target;
-  span.offset = lseek(from, 0, SEEK_CUR);
-  bool is_fit = most >= LEAST && span.offset >= 0 && fstat(from, &source) == 0 &&
-                fstat(to, &target) == 0 && S_ISREG(source.st_mode) && S_ISREG(target.st_mode) &&
-                source.st_size - span.offset >= LEAST && source.st_ino != target.st_ino &&
-                (fcntl(from, F_GETFL) & (O_WRONLY | O_DIRECT)) == 0 &&
-                (fcntl(to, F_GETFL) & (O_APPEND | O_DIRECT)) == 0;
-  span.descriptor = is_fit ? fcntl(from, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
-  if (span.descriptor < 0) return span;
-  span.size = ac__smaller((uint64_t)(source.st_size - span.offset), most);
-  lseek(from, (off_t)span.size, SEEK_CUR);
-#endif
-  (void)from, (void)to, (void)most;
-  return span;
-}
 
 ssize_t ac__read_cached(uv_file file, void *buffer, size_t size, int64_t offset) {
 #if defined(RWF_NOWAIT) && defined(__GLIBC__)

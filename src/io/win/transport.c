@@ -253,11 +253,6 @@ uv_file ac__open_cached(const char *path, int flags) {
   return UV_EAGAIN;
 }
 
-ac__span_t ac__take_span(uv_file from, uv_file to, size_t most) {
-  (void)from, (void)to, (void)most;
-  return (ac__span_t){0};
-}
-
 int ac__try_send_datagram(uv_udp_t *udp, uv_buf_t bytes, const struct sockaddr *to) {
   return uv_udp_try_send(udp, &bytes, 1, to);
 }
