@@ -24,7 +24,7 @@ namespace ac {
 /** The `error()` of a task that ended with an exception. Its value is that exception. */
 inline constexpr int exception_error = -0x200000;
 
-/** An outcome, which owns its value. */
+/** The result of a task. It owns its value. */
 class result {
  public:
   result() = default; /**< Success, with 0. */
@@ -58,14 +58,15 @@ class result {
     return static_cast<std::conditional_t<std::is_pointer_v<T>, T, T *>>(held_.ptr);
   }
 
-  /** One outcome of a gather. Look at it in place, or store it in a result, which moves it. */
+  /** One child's result of a gather. Use it in place, or store it in a result, which moves it. */
   result &&slot(size_t index) const {
     const auto *all = get<ac_outcomes_t>();
-    if (status() != AC_OK || !all || index >= all->count) throw std::out_of_range("no such slot");
+    bool has_slots = status() == AC_OK && held_.drop && all;
+    if (!has_slots || index >= all->count) throw std::out_of_range("no such slot");
     return std::move(*reinterpret_cast<result *>(&all->at[index]));
   }
 
-  /** The outcome as C has it. The caller owns its value from then on. */
+  /** Converts it to a C result. The caller then owns the value. */
   ac_result_t release() noexcept {
     return held_.drop ? ac_move(&held_) : held_;
   }
@@ -77,10 +78,10 @@ class result {
   ac_result_t held_{};
 };
 
-/** What `co_await` throws for an error, a timeout, or a cancel that is not the coroutine's own. */
+/** What `co_await` throws if the awaited task fails, or if only that task is cancelled. */
 class failure : public std::exception {
  public:
-  /** For an outcome that is not a success. */
+  /** Takes a result that is not a success. */
   explicit failure(result outcome) : outcome_(std::make_shared<result>(std::move(outcome))) {
     ac_result_t plain{status(), error(), {0}, nullptr, 0};
     ac_result_text(&plain, text_, sizeof text_);
@@ -93,7 +94,7 @@ class failure : public std::exception {
   } /**< Its code. */
   result &outcome() const noexcept {
     return *outcome_;
-  } /**< With any value that it had. */
+  } /**< The result, with any value that it had. */
   const char *what() const noexcept override {
     return text_;
   } /**< As ac_result_text(). */
@@ -109,16 +110,16 @@ inline result result::check() && {
   throw failure(std::move(*this));
 }
 
-/** A coroutine's return type, and a handle that releases its task unless that is passed on. */
+/** A coroutine's return type. It holds a reference, and releases that unless it is passed on. */
 class [[nodiscard]] task {
  public:
   task(ac_task_t *handle) noexcept : handle_(handle) {} /**< Consumes `handle`. */
-  /** Moves the handle. */
+  /** Moves the reference. */
   task(task &&other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
   ~task() {
     ac_unref(handle_);
   }
-  /** Passes the handle on, to any function that consumes a task. */
+  /** Passes the reference on to any function that consumes a task. */
   operator ac_task_t *() &&noexcept {
     return std::exchange(handle_, nullptr);
   }
@@ -127,7 +128,7 @@ class [[nodiscard]] task {
   ac_task_t *handle_;
 };
 
-/** `co_await attempt(task)` gives any outcome, and does not throw. */
+/** `co_await attempt(task)` gives the result, even a failure, and does not throw. */
 struct [[nodiscard]] attempt {
   explicit attempt(ac_task_t *tried) noexcept : handle(tried) {} /**< Consumes the task. */
   ac_task_t *handle;                                             /**< For the `co_await`. */
@@ -266,8 +267,8 @@ struct promise : frame {
 /** @endcond */
 
 /**
- * For a C callback, out of which no exception may go. It calls `body`, with `loop` if that takes
- * it.
+ * Calls `body` inside a C callback, which must not let an exception out. It passes `loop` if `body`
+ * takes that.
  *
  * @return The task that `body` returns; NULL if it returns nothing; or a task that fails with what
  *         it throws.
@@ -292,7 +293,7 @@ ac_task_t *guard(ac_loop_t *loop, Body &&body) noexcept {
   }
 }
 
-/** ac_finally(), with a cleanup that is called as by guard(). It is kept until its task has ended.
+/** Like ac_finally(). The cleanup is called as by guard(), and lives until its task has ended.
  */
 template <class Cleanup>
 task finally(task body, Cleanup &&cleanup) {
@@ -305,24 +306,24 @@ task finally(task body, Cleanup &&cleanup) {
   return ac_defer(ac_finally(std::move(body), step, kept), free_kept, kept);
 }
 
-/** AC_GATHER(). */
+/** Like AC_GATHER(). */
 task gather(ac_loop_t *loop, unsigned flags, std::convertible_to<ac_task_t *> auto &&...tasks) {
   ac_task_t *list[] = {std::forward<decltype(tasks)>(tasks)..., nullptr};
   return ac_gather(loop, list, sizeof...(tasks), flags);
 }
 
-/** AC_GATHER(), with no flags. */
+/** Like AC_GATHER(), with no flags. */
 task gather(ac_loop_t *loop, std::convertible_to<ac_task_t *> auto &&...tasks) {
   return gather(loop, 0U, std::forward<decltype(tasks)>(tasks)...);
 }
 
-/** AC_RACE(). */
+/** Like AC_RACE(). */
 task race(ac_loop_t *loop, std::convertible_to<ac_task_t *> auto &&...tasks) {
   ac_task_t *list[] = {std::forward<decltype(tasks)>(tasks)...};
   return ac_race(loop, list, sizeof...(tasks));
 }
 
-/** ac_run(). It gives any outcome: to have a failure thrown, call `check()` on that. */
+/** Like ac_run(). It does not throw. To have a failure thrown, call `check()` on the result. */
 inline result run(ac_task_t *root) {
   return ac_run(root);
 }

@@ -117,7 +117,7 @@ static void next_request(client_t *client) {
   ac_group_add(client->work, ac_finally(all, reply, client));
 }
 
-/* ---- The server as it was before ---- */
+/* ---- The server, in plain libuv ---- */
 
 static void on_alloc(uv_handle_t *tcp, size_t suggested, uv_buf_t *buffer) {
   client_t *client = (client_t *)tcp;
@@ -126,7 +126,7 @@ static void on_alloc(uv_handle_t *tcp, size_t suggested, uv_buf_t *buffer) {
 }
 
 static void on_read(uv_stream_t *tcp, ssize_t size, const uv_buf_t *buffer) {
-  static char too_long[] = "error: a key has more than 4096 bytes\n";
+  static char too_long[] = "error: a key has more than 4095 bytes\n";
   client_t *client = (client_t *)tcp;
   client->paused = size == UV_ENOBUFS && client->busy;
   if (client->paused) {

@@ -1,6 +1,6 @@
 /**
  * @file
- * Steps that follow a task, and cleanups that run however it ends.
+ * Steps that follow a task, and cleanups that run no matter how it ends.
  *
  * Every function here consumes the tasks that it is given. On cancel: the task that is being
  * awaited is cancelled, and so is any task that a step returns afterwards, unless the function says
@@ -60,8 +60,8 @@ AC_API AC_MUST_USE ac_task_t *ac_catch(ac_task_t *task, ac_step_cb step, void *d
 AC_API AC_MUST_USE ac_task_t *ac_catch_cancel(ac_task_t *task, ac_step_cb step, void *data);
 
 /**
- * Runs `step` as a cleanup, however `task` ends. It awaits the task that the step returns, and then
- * passes on the result of `task`.
+ * Runs `step` as a cleanup, no matter how `task` ends. It awaits the task that the step returns,
+ * and then passes on the result of `task`.
  *
  * If the cleanup ends worse than `task` did, the cleanup's result is passed on instead. A failure
  * is worse than AC_CANCELLED, which is worse than AC_OK. An error that is not passed on is
@@ -75,7 +75,7 @@ AC_API AC_MUST_USE ac_task_t *ac_finally(ac_task_t *task, ac_step_cb step, void 
 /** Like ac_finally(), but `step` runs only if `task` ends with AC_CANCELLED. */
 AC_API AC_MUST_USE ac_task_t *ac_on_cancel(ac_task_t *task, ac_step_cb step, void *data);
 
-/** Calls `cleanup` however `task` ends. For example, `ac_defer(task, free, state)`. */
+/** Calls `cleanup` no matter how `task` ends. For example, `ac_defer(task, free, state)`. */
 AC_API AC_MUST_USE ac_task_t *ac_defer(ac_task_t *task, ac_cleanup_cb cleanup, void *data);
 
 /**

@@ -36,8 +36,8 @@ AC_API AC_MUST_USE ac_task_t *ac_fs_read(ac_loop_t *loop, uv_file file, void *bu
                                          int64_t offset);
 
 /**
- * Writes all of `buffer` at `offset`, or at the file's position if `offset` is -1. However it ends,
- * `num` is the number of bytes that were written.
+ * Writes all of `buffer` at `offset`, or at the file's position if `offset` is -1. Whatever the
+ * result, `num` is the number of bytes that were written.
  */
 AC_API AC_MUST_USE ac_task_t *ac_fs_write(ac_loop_t *loop, uv_file file, const void *buffer,
                                           size_t size, int64_t offset);

@@ -67,7 +67,7 @@ AC_API AC_MUST_USE ac_task_t *ac_any(ac_loop_t *loop, ac_task_t *const *tasks, s
 
 /**
  * Runs `task` until `event` happens, and tells you which came first. Both are consumed. For
- * example, `ac_until(work, ac_hung_up(client), UV_ECONNABORTED)`.
+ * example, `ac_until(work, ac_hung_up(stream), UV_ECONNABORTED)`.
  *
  * If `task` ends first, its result is passed on. If `event` succeeds first, `task` is cancelled,
  * and once it has stopped the result is `error`. If `task` finishes anyway, or `event` fails, that

@@ -159,8 +159,8 @@ AC_API AC_MUST_USE ac_task_t *ac_read_until_or_end(ac_stream_t *stream, void *bu
 
 /**
  * Discards the bytes up to and including a delimiter, or up to the end of the stream, in constant
- * memory. Use it to get past a frame that failed with UV_EMSGSIZE. However it ends, `num` is the
- * number of bytes that it discarded.
+ * memory. Use it to get past a frame that failed with UV_EMSGSIZE. Whatever the result, `num` is
+ * the number of bytes that it discarded.
  *
  * On cancel: those bytes are gone, and another call skips the rest.
  */
@@ -250,8 +250,8 @@ AC_API void ac_set_outbox_limit(ac_stream_t *stream, size_t bytes);
 
 /**
  * Writes all of `buffer`, which is borrowed until the task has ended. It succeeds when the kernel
- * has every byte. However it ends, `num` is exactly the number of bytes that the kernel took, or
- * that TLS encrypted. Small writes in one loop iteration share packets.
+ * has every byte. Whatever the result, `num` is exactly the number of bytes that the kernel took,
+ * or that TLS encrypted. Small writes in one loop iteration share packets.
  *
  * On cancel: it stops at once. The first `num` bytes cannot be taken back, and are still sent. If
  * they are only part of the message, the peer would take any further bytes for the rest of it. So
@@ -285,8 +285,8 @@ AC_API AC_MUST_USE ac_task_t *ac_write_end(ac_stream_t *stream);
 
 /**
  * Copies `limit` bytes, or up to the end of `from` if that comes first. It counts as the one
- * waiting read of `from`, and as one write to `to`. It does not end `to`. However it ends, `num` is
- * the number of bytes that were sent.
+ * waiting read of `from`, and as one write to `to`. It does not end `to`. Whatever the result,
+ * `num` is the number of bytes that were sent.
  *
  * Between two sockets it uses splice where that is faster. The copy
  * holds no buffer while it waits for bytes.

@@ -72,8 +72,8 @@ AC_API ac_result_t ac_run(ac_task_t *task);
  * Starts a task, and passes its result to a callback.
  *
  * @param task  Consumed. To cancel it later, take a reference with ac_ref() first.
- * @param done  Called once, however the task ends. If it is NULL, an error that no step has seen is
- *              reported.
+ * @param done  Called once, no matter how the task ends. If it is NULL, an error that no step has
+ *              seen is reported.
  * @param data  Passed to `done`.
  */
 AC_API void ac_detach(ac_task_t *task, ac_done_cb done, void *data);

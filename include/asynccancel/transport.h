@@ -12,7 +12,8 @@
 
 AC_BEGIN_DECLS
 
-/** A flag for `write`: more bytes are likely in this loop iteration, and a `push` will follow. */
+/** A flag for `write`: more bytes are likely in this loop iteration. The transport may hold these
+ * back until the next `push`, `end`, or `write` without this flag. */
 #define AC_WRITE_MORE 1U
 
 /** A flag for `write`: the stream is closing, so it has only its last bytes to send. */
@@ -23,7 +24,8 @@ AC_BEGIN_DECLS
  * its fields by name.
  *
  * Each function gets the transport's data, and none may wait. A function that returns UV_EAGAIN is
- * called again after ac_transport_ready(), and possibly sooner. Any other error is final.
+ * called again after ac_transport_ready(), and possibly sooner. Any other error is final, except
+ * UV_ENOMEM from `read`.
  */
 typedef struct {
   /** Reads what has arrived. Returns the number of bytes, 0 at the end, or a libuv code. */
@@ -100,8 +102,8 @@ AC_API void *ac_transport_data(ac_stream_t *stream, const ac_transport_t *transp
 
 /**
  * Tells the stream that it is worth trying to read (UV_READABLE) or to write (UV_WRITABLE), or that
- * the peer has ended or reset the connection (UV_DISCONNECT). Of the transport's functions it calls
- * only `watch`, so any of the others may call it.
+ * the peer has ended or reset the connection (UV_DISCONNECT). It calls none of the transport's
+ * functions, so any of them may call it.
  */
 AC_API void ac_transport_ready(void *data, int events);
 

@@ -17,10 +17,6 @@ typedef struct ac__slab_index {
 
 static const ac__slab_t removed;
 
-static const ac__slab_t *slab_at(const ac__ring_t *link) {
-  return AC__CONTAINER(link, ac__slab_t, link);
-}
-
 static bool is_in(const ac__slab_t *slab, const void *pointer) {
   return slab != &removed && (uintptr_t)pointer - (uintptr_t)slab <= slab->carved;
 }
@@ -66,7 +62,7 @@ static void build(ac__pool_t *pool) {
   memset(pool->index, 0, bytes);
   pool->index->size = size;
   for (const ac__ring_t *link = pool->slabs.next; link != &pool->slabs; link = link->next) {
-    ac__index_slab(pool, slab_at(link));
+    ac__index_slab(pool, ac__slab_at(link));
   }
 }
 
@@ -83,6 +79,6 @@ bool ac__pool_contains(ac__pool_t *pool, const void *pointer) {
            is_in_region(pool->index, (uintptr_t)pointer - (1U << REGION_BITS), pointer);
   }
   const ac__ring_t *link = pool->slabs.next; /* with no memory, it is only slower */
-  while (link != &pool->slabs && !is_in(slab_at(link), pointer)) link = link->next;
+  while (link != &pool->slabs && !is_in(ac__slab_at(link), pointer)) link = link->next;
   return link != &pool->slabs;
 }

@@ -56,10 +56,6 @@ ac__pool_t *ac__pool_new(size_t size, const ac_loop_options_t *options) {
   return pool;
 }
 
-static ac__slab_t *slab_at(const ac__ring_t *link) {
-  return AC__CONTAINER(link, ac__slab_t, link);
-}
-
 static ac__block_t *block_at(const ac__slab_t *slab, size_t offset) {
   return (ac__block_t *)((char *)slab + offset);
 }
@@ -92,7 +88,7 @@ static ac__slab_t *open_slab(ac__pool_t *pool, ac__ring_t *open) {
   }
   ac__slab_t *slab = NULL;
   if (pool->spare_count) {
-    slab = slab_at(pool->spare_slabs.next);
+    slab = ac__slab_at(pool->spare_slabs.next);
     ac__ring_remove(&slab->link);
     pool->spare_count--;
   } else {
@@ -144,12 +140,12 @@ void *ac__pool_reserve(ac__pool_t *pool, size_t size) {
   if (size > RESERVE_BYTES) return NULL;
   size_t bytes = HEADER_BYTES + ac__size_class(size) * AC__GRAIN;
   ac__ring_t *fit = pool->reserve_returns.next;
-  while (fit != &pool->reserve_returns && slab_at(fit)->reserve_size < bytes) fit = fit->next;
+  while (fit != &pool->reserve_returns && ac__slab_at(fit)->reserve_size < bytes) fit = fit->next;
 
   ac__slab_t *slab = NULL;
   if (fit != &pool->reserve_returns) {
     ac__ring_remove(fit);
-    slab = slab_at(fit);
+    slab = ac__slab_at(fit);
     bytes = slab->reserve_size;
   } else {
     if (bytes > RESERVE_BYTES - pool->reserve_used) return NULL;
@@ -164,7 +160,7 @@ void *ac__pool_reserve(ac__pool_t *pool, size_t size) {
 
 static void release_spares(ac__pool_t *pool, size_t keep) {
   for (; pool->spare_count > keep; pool->spare_count--) {
-    ac__slab_t *slab = slab_at(pool->spare_slabs.prev);
+    ac__slab_t *slab = ac__slab_at(pool->spare_slabs.prev);
     ac__ring_remove(&slab->link);
     pool->deallocate(slab, pool->data);
   }
@@ -283,7 +279,7 @@ ac__block_t *ac__pool_next_live(const ac__pool_t *pool, const ac__block_t *block
   const ac__ring_t *link = block ? &ac__slab_of(block)->link : pool->slabs.next;
   size_t offset = block ? (size_t)block->grains_into_slab * AC__GRAIN + size_of(block) : 0;
   for (; link != &pool->slabs; link = link->next, offset = 0) {
-    const ac__slab_t *slab = slab_at(link);
+    const ac__slab_t *slab = ac__slab_at(link);
     if (!offset) offset = slab->first;
     for (; offset < slab->carved; offset += size_of(block_at(slab, offset))) {
       if (block_at(slab, offset)->state) return block_at(slab, offset);

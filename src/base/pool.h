@@ -84,6 +84,10 @@ static inline ac__slab_t *ac__slab_of(const ac__block_t *block) {
   return (ac__slab_t *)((char *)block - (size_t)block->grains_into_slab * AC__GRAIN);
 }
 
+static inline ac__slab_t *ac__slab_at(const ac__ring_t *link) {
+  return AC__CONTAINER(link, ac__slab_t, link);
+}
+
 static inline size_t ac__size_class(size_t size) {
   return (size + AC__GRAIN - 1) / AC__GRAIN;
 }

@@ -1,5 +1,5 @@
 /* Requests: how they go down a tree, pass on to the next task, and are absorbed. None of this runs
- * the program's code, so the tree holds still during a walk. */
+ * the program's code except an observer, so the tree holds still during a walk. */
 #ifndef AC_CORE_CANCEL_H
 #define AC_CORE_CANCEL_H
 

@@ -119,10 +119,10 @@ static bool has_requests_in_flight(const uv_loop_t *uv) {
 static void on_jumper(uv_prepare_t *jumper) {
   ac_loop_t *loop = AC__CONTAINER(jumper, ac_loop_t, clock.jumper);
   if (loop->awake || loop->clock.holds || has_requests_in_flight(loop->uv)) {
-    loop->clock.quiet_turns = 0;
+    loop->clock.quiet_iterations = 0;
     return;
   }
-  if (loop->clock.quiet_turns++) {
+  if (loop->clock.quiet_iterations++) {
     ac__wheel_advance(&loop->wheel, END_OF_TIME);
     loop->clock.test_ticks = loop->clock.passed = loop->wheel.now;
   }

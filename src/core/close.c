@@ -53,12 +53,7 @@ static void go_on_closing(ac_loop_t *loop) {
     }
     return;
   }
-  while (closing->resources) {
-    ac_hook_t *hook = AC__CONTAINER(closing->resources, ac_hook_t, link);
-    assert(hook->link.prev == &closing->resources);
-    ac__chain_remove(&hook->link);
-    hook->cleanup(hook->data);
-  }
+  ac__run_hooks(&closing->resources);
   if (loop->made != loop->ended) cancel_roots(loop, true);
   if (!is_quiet(loop)) return;
   loop->state = AC__CLOSING_HANDLES;

@@ -42,7 +42,7 @@ void ac__run_iteration(ac_loop_t *loop) {
   end_yields(loop);
   ac__queue_due_timers(loop);
   if (ac__has_ready(loop)) {
-    loop->clock.quiet_turns = 0;
+    loop->clock.quiet_iterations = 0;
     ac__run_batch(loop);
   }
   if (loop->before_poll) ac__run_before_poll(loop);

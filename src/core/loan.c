@@ -14,11 +14,11 @@ enum { LEDGER_BITS = 14, INDEX_BITS = 27, SERIAL_BITS = 22 };
 enum { LEDGERS = 1 << LEDGER_BITS, MAX_LOANS = 1 << INDEX_BITS, SERIALS = 1 << SERIAL_BITS };
 enum { INDEX_SHIFT = 1 + SERIAL_BITS, LEDGER_SHIFT = INDEX_SHIFT + INDEX_BITS };
 
-/* ac_move() is given no loop, and a result may outlive its own. Numbers are handed out in turn, so
- * that such a result finds an empty place. How many entries there ever were tells a ticket that is
- * stale from a word that is none. */
+/* ac_move() is given no loop, and a result may outlive its own. Numbers are handed out in order, so
+ * that such a result finds an empty place. `most_used` tells an expired ticket from a `loan` field
+ * that holds garbage. */
 static struct {
-  _Atomic(ac_loop_t *) loop;
+  atomic_uintptr_t loop; /* negated, or a leak checker would count a leaked loop as reachable */
   atomic_uint most_used;
 } lenders[LEDGERS];
 static atomic_uint last_number;
@@ -33,15 +33,16 @@ static void shrink(ac__ledger_t *ledger) {
 }
 
 static void close_ledger(ac__pool_t *pool) {
-  atomic_store(&lenders[((ac_loop_t *)pool)->ledger.number].loop, NULL);
+  atomic_store(&lenders[((ac_loop_t *)pool)->ledger.number].loop, 0);
 }
 
 int ac__open_ledger(ac_loop_t *loop) {
   shrink(&loop->ledger);
   for (int tries = 0; tries < LEDGERS; tries++) {
     unsigned number = atomic_fetch_add(&last_number, 1) % LEDGERS;
-    ac_loop_t *none = NULL;
-    if (!number || !atomic_compare_exchange_strong(&lenders[number].loop, &none, loop)) continue;
+    uintptr_t none = 0;
+    uintptr_t hidden = 0 - (uintptr_t)loop;
+    if (!number || !atomic_compare_exchange_strong(&lenders[number].loop, &none, hidden)) continue;
     loop->ledger.number = number;
     loop->pool.at_end = close_ledger;
     return 0;
@@ -193,7 +194,8 @@ ac__claim_t ac__claim(ac_result_t *result) {
   }
   uint64_t ticket = scramble(result->loan, result);
   size_t number = (size_t)(ticket >> LEDGER_SHIFT);
-  ac__claim_t claim = {.loop = atomic_load_explicit(&lenders[number].loop, memory_order_acquire)};
+  uintptr_t hidden = atomic_load_explicit(&lenders[number].loop, memory_order_acquire);
+  ac__claim_t claim = {.loop = (ac_loop_t *)(0 - hidden)}; /* NOLINT(performance-no-int-to-ptr) */
   ac__loans_t index = claim.loop ? ac__loan_of(claim.loop, result) : 0;
   ac__loan_t *loan = index ? ac__loan_at(claim.loop, index) : NULL;
   result->loan = 0;

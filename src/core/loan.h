@@ -46,7 +46,7 @@ typedef struct {
 ac__claim_t ac__claim(ac_result_t *result);
 
 /* ac_move(), in place, for a result that the program has passed by value. */
-static inline void ac__consume(ac_result_t *result) {
+static inline void ac__move_in_place(ac_result_t *result) {
   if (AC__UNLIKELY(result->drop && result->loan)) {
     ac_result_t copy = *result;
     *result = ac_move(&copy);

@@ -19,7 +19,7 @@ typedef struct {
   ac_task_t firer; /* in the ready queue while timers are due */
   uint64_t test_ticks;
   uint64_t batch_ms; /* roughly now, for dumps */
-  unsigned quiet_turns;
+  unsigned quiet_iterations;
   size_t holds; /* waits for other threads, during which virtual time stands still */
   uint64_t deadlines_fired, late_ticks, most_late_ticks;
   bool has_idle_deadlines;
@@ -110,7 +110,7 @@ struct ac_loop {
   unsigned running_flags; /* of the task that the trampoline is at, which may be freed by now */
   uint64_t made, ended;   /* counts of tasks */
   uint64_t ended_as[AC_TIMEOUT + 1]; /* but not those that end with `quiet_status` */
-  ac_status_t quiet_status; /* AC_OK, or with an observer none: one test finds both cases */
+  ac_status_t quiet_status; /* tasks that end so are not noted: AC_OK, or none with an observer */
   void (*observer)(const ac_span_t *span, void *data); /* observer.c */
   void *observer_data;
   ac__loop_state_t state;

@@ -63,11 +63,12 @@ typedef struct {
   /* It was put in the ready queue, and its turn has come. */
   ac_task_t *(*wake)(ac_loop_t *loop, ac_task_t *task, ac_result_t *result);
   /* `child` has ended with `*result`; a leaf has no such function. A wrapper whose timer is still
-   * armed then is disarmed, and passes the result on uncalled. */
+   * armed then is disarmed, and this is not called: the result goes to its awaiter. */
   ac_task_t *(*resume)(ac_loop_t *loop, ac_task_t *task, ac_task_t *child, ac_result_t *result);
   /* It awaits many children, and has no `child`. */
   bool is_fan;
-  /* Of those, one that has yet to start is as good as what a step will return. */
+  /* It starts them one after another. A cancel treats a child that has not started like a task that
+   * a step has just returned. */
   bool awaits_in_turn;
   /* It has `loans`, and `variables` too. */
   bool lends, has_variables;
@@ -143,7 +144,7 @@ struct ac_task {
       };
     };
     struct {
-      void *queue_link;
+      void *queue_link; /* only skips word 0, which is `next` */
       union {
         struct {
           ac_step_cb step;

@@ -183,7 +183,7 @@ static AC__COLD void settle_with_checks(ac_task_t *task, ac_status_t status, int
   ac_loop_t *loop = ac__require_task(task);
   ac_result_t result = {status, error, {value}, drop, loan};
   ac__check_thread(loop, "ac_settle");
-  ac__consume(&result);
+  ac__move_in_place(&result);
   bool is_late = ac__promise_state(task) == AC__ABANDONED;
   if (task->kind != &ac__promise_kind || !(is_late || ac__is_open_promise(task))) {
     /* The program cannot tell a promise that had no memory from one that works. */

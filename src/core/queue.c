@@ -6,12 +6,7 @@
 void ac__run_before_poll(ac_loop_t *loop) {
   ac__link_t *due = NULL;
   ac__chain_pour(&loop->before_poll, &due);
-  while (due) {
-    ac_hook_t *hook = AC__CONTAINER(due, ac_hook_t, link);
-    assert(due->prev == &due);
-    ac__chain_remove(due);
-    hook->cleanup(hook->data);
-  }
+  ac__run_hooks(&due);
 }
 
 /* For the hooks that were added between batches, as from a timer of the program's. */

@@ -7,7 +7,7 @@
 
 #include "loop.h"
 
-/* All count links of ready work. The simulation also runs with tiny numbers here, so that turns and
+/* All count links of ready work. tests/sim also runs with tiny numbers here, so that turns and
  * batches end at every kind of place. */
 #ifndef AC__BATCH_LINKS
 #define AC__BATCH_LINKS 4096 /* then no further turn begins, and the loop polls */
@@ -35,6 +35,16 @@ static inline bool ac__has_ready(const ac_loop_t *loop) {
 
 /* Makes sure that a batch runs after the next poll, and that the poll does not sleep. */
 AC__NOINLINE void ac__wake_loop(ac_loop_t *loop);
+
+/* Takes each hook out of a list and calls it, until the list is empty. */
+static inline void ac__run_hooks(ac__link_t **list) {
+  while (*list) {
+    ac_hook_t *hook = AC__CONTAINER(*list, ac_hook_t, link);
+    assert(hook->link.prev == list);
+    ac__chain_remove(&hook->link);
+    hook->cleanup(hook->data);
+  }
+}
 
 /* Runs the hooks of ac_before_poll() that have been added by now. */
 void ac__run_before_poll(ac_loop_t *loop);

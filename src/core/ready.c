@@ -4,8 +4,9 @@
 static ac_task_t *start_ready(ac_loop_t *loop, ac_task_t *task, ac_result_t *result) {
   (void)loop;
   *result = task->result;
-  if (AC__UNLIKELY(result->status == AC_ERROR) && !ac__is_never_reached(task))
+  if (AC__UNLIKELY(result->status == AC_ERROR) && !ac__is_never_reached(task)) {
     ac__seal(task, result);
+  }
   if (AC__LIKELY(!(task->flags & AC__SKIP))) return task;
   ac__set_state(task, AC__DONE); /* the drop may look at it */
   ac__discard(result);
@@ -15,7 +16,7 @@ static ac_task_t *start_ready(ac_loop_t *loop, ac_task_t *task, ac_result_t *res
 const ac__kind_t ac__ready_kind = {.name = "returned", .start = start_ready};
 
 static AC__COLD ac_task_t *ready_without_memory(ac_loop_t *loop, ac_result_t result) {
-  ac__consume(&result);
+  ac__move_in_place(&result);
   ac_task_t *task = result.drop ? ac__pool_reserve(&loop->pool, sizeof *task) : NULL;
   if (!task) {
     ac__discard(&result);
@@ -34,7 +35,7 @@ ac_task_t *ac_ready_fields(ac_loop_t *loop, ac_status_t status, int error, int64
     return ready_without_memory(loop, (ac_result_t){status, error, {value}, drop, loan});
   }
   task->result = (ac_result_t){status, error, {value}, drop, loan};
-  ac__consume(&task->result);
+  ac__move_in_place(&task->result);
   return task;
 }
 

@@ -23,9 +23,10 @@ static AC__COLD void amend_outcome(ac_loop_t *loop, ac_task_t *task, ac_result_t
   if (task->watchers) ac__wake_watchers(loop, task);
 }
 
-/* For a task that has its result when the turn is used up. A chain gives way only where it turns
- * round, so that no rival can get between a result and the race that it is about to win. On its way
- * up it stops just for the poll. Returns whether the task has been queued. */
+/* For a task that has its result when the turn is used up. A chain gives way only where it "turns
+ * round": where it stops starting children and begins to pass a result up. So no rival can get
+ * between a result and the race that it is about to win. On its way up it stops just for the poll.
+ * Returns whether the task has been queued. */
 static AC__NOINLINE bool give_way(ac_loop_t *loop, ac_task_t *task, const ac_result_t *result,
                                   bool turns_round) {
   if (task == loop->must_end) {

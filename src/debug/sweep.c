@@ -183,9 +183,10 @@ ac_sweep_result_t ac_sweep(ac_task_t *(*make)(ac_loop_t *loop, void *data), void
   orphans_t orphans = {0};
   for (unsigned wait = 0; wait <= found.waits + 1 && wait <= chosen.max_waits; wait++) {
     run_t *run = make ? open_run(&chosen) : NULL;
-    if (!run)
+    if (!run) {
       return (ac_sweep_result_t){.message =
                                      "there is no task to sweep, or no loop could be made for it"};
+    }
     run->cancel_at = wait;
     run->task = make(run->loop, data);
     if (!check_run(run, &chosen, data, &orphans, &found)) return found;

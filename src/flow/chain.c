@@ -33,7 +33,7 @@ static bool is_redundant(const ac_task_t *task) {
          has_forwarder_above(task) && ac__state(task->child) == AC__NEW;
 }
 
-/* Those that keep a value cannot be. */
+/* A forwarder that keeps a value cannot be removed, so debug mode reports a long run of them. */
 static AC__COLD void check_pile(ac_task_t *task) {
   task->tally = (has_forwarder_above(task) ? task->awaiter->tally : 0) + (task->loans != 0);
   if (!task->loans || task->tally != PILE) return;
@@ -59,11 +59,12 @@ static AC__COLD ac_task_t *catch_cancel(ac_loop_t *loop, ac_task_t *task, ac_res
   if (task->flags & AC__ABORT) return task;
   ac__uncover(task);
   ac_task_t *next = ac__run_step(loop, task, result, true);
-  /* A request that covered it again during the step is not one that the step chose to absorb. */
+  /* A new cancel that came during the step is not absorbed. */
   if (next && (task->flags & (AC__CANCEL | AC__COVERED)) == AC__CANCEL) {
     ac__absorb(task);
-    if (loop->options.debug)
+    if (loop->options.debug) {
       ac_report(task, AC_REPORT_ABSORBED, "it swallowed a cancel, so the task goes on");
+    }
   }
   return go_on_with(loop, task, next);
 }

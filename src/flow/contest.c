@@ -163,7 +163,7 @@ static ac_task_t *start_paced(ac_loop_t *loop, ac_task_t *fan, ac_result_t *resu
   return ac__next_child(fan);
 }
 
-/* Until there is a success, what is beaten waits in a slot: only then is it known to be no news. */
+/* Failures are kept in their slots, since they are reported only if no later child succeeds. */
 static ac_task_t *hear_any(ac_loop_t *loop, ac_task_t *fan, ac_task_t *child, ac_result_t *result) {
   const ac_result_t *best = &((ac__fan_t *)fan)->best;
   bool had_succeeded = fan->flags & AC__HAS_BEST && best->status == AC_OK;

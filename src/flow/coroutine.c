@@ -102,16 +102,11 @@ static ac_task_t *end_part(ac_loop_t *loop, coroutine_t *self, ac_result_t *resu
   (self->task.variables ? ac__drop_values : ac__drop_lent)(loop, &self->task);
   ac__end_cleanup(&self->task, &self->cleanup, result);
   if (AC__UNLIKELY(loop->options.debug)) ac__check_result_outlives(&self->task, result);
-  while (self->at_end) {
-    ac_hook_t *hook = AC__CONTAINER(self->at_end, ac_hook_t, link);
-    assert(hook->link.prev == &self->at_end);
-    ac__chain_remove(&hook->link);
-    hook->cleanup(hook->data);
-  }
+  ac__run_hooks(&self->at_end);
   return &self->task;
 }
 
-/* A wait that was `unmade`, for lack of memory, had ended before it could take a request. */
+/* A task that could not be allocated is `unmade`. It has ended already, so no cancel reaches it. */
 static bool may_go_on(const coroutine_t *self, ac_status_t status, bool unmade) {
   if (self->co.asks != AC_CO_TRY) return self->co.asks == AC_CO_AWAIT && status == AC_OK;
   if ((self->task.flags & (AC__CANCEL | AC__CLEANING)) != AC__CANCEL) return true;

@@ -20,7 +20,7 @@ static void on_own_closed(uv_handle_t *uv) {
 }
 
 static void on_wrapped_closed(uv_handle_t *uv) {
-  finish(ac__find_wrapped(uv));
+  finish(ac__find_listed(uv));
 }
 
 /* If the program has closed it, no callback says when libuv is done. That is by the end of the next

@@ -29,7 +29,7 @@ static inline void *ac__owner_of(const void *own_handle) {
   return ((const ac__handle_t *)own_handle - 1)->owner;
 }
 
-ac__handle_t *ac__find_wrapped(const void *uv);
+ac__handle_t *ac__find_listed(const void *uv);
 
 /* For the handle of ours that follows `handle`, and has been set up. */
 void ac__init_handle(ac__handle_t *handle, void *owner);

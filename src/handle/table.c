@@ -72,7 +72,7 @@ void ac__unlist_handle(ac__handle_t *handle) {
   ac__unlock(AC__HANDLE_TABLE);
 }
 
-ac__handle_t *ac__find_wrapped(const void *uv) {
+ac__handle_t *ac__find_listed(const void *uv) {
   ac__lock(AC__HANDLE_TABLE);
   ac__handle_t *handle = *place_of(uv);
   ac__unlock(AC__HANDLE_TABLE);

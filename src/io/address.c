@@ -85,12 +85,7 @@ int(ac_io_local_address)(const void *object, struct sockaddr_storage *address) {
 
 int(ac_io_port)(const void *object) {
   AC__REQUIRE(object, AC__IO);
-  union {
-    struct sockaddr_storage any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-  } address;
-  int error = ask_system(object, false, &address.any);
-  if (error) return error;
-  return ntohs(address.any.ss_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
+  struct sockaddr_storage address;
+  int error = ask_system(object, false, &address);
+  return error ? error : ac__port_of((struct sockaddr *)&address);
 }

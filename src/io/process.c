@@ -13,7 +13,7 @@ static bool is_over(const ac_process_t *process) {
 }
 
 /* After a fork, the process and its pipes are the parent's. */
-static void notice_theft(ac_process_t *process) {
+static void notice_fork_or_reap(ac_process_t *process) {
   if (!is_over(process) && process->parent != uv_os_getpid()) {
     process->group_lives = false;
     for (int i = 0; i < AC__PIPES; i++) ac_io_stop(process->pipes[i]);
@@ -26,7 +26,7 @@ static void notice_theft(ac_process_t *process) {
 
 /* Once it has been reaped and its group is empty, its number may be another's. */
 static void send_signal(ac_process_t *process, int number) {
-  notice_theft(process);
+  notice_fork_or_reap(process);
   process->was_killed |= number == SIGKILL;
   bool reached_group = process->group_lives && ac__signal_group(process, number);
   if (!reached_group && process->is_running) uv_process_kill(&process->own.uv, number);
@@ -69,7 +69,7 @@ static void give_up_if_closed(ac_process_t *process) {
 
 static void look(ac_process_t *process) {
   if (process->handles_are_closing) return;
-  notice_theft(process);
+  notice_fork_or_reap(process);
   give_up_if_closed(process);
   if (!process->is_running && process->group_lives) {
     process->group_lives = ac__signal_group(process, 0);
@@ -135,7 +135,7 @@ int ac_process_pid(const ac_process_t *process) {
 
 int ac_process_kill(ac_process_t *process, int signal) {
   AC__REQUIRE(process, AC__IO);
-  notice_theft(process);
+  notice_fork_or_reap(process);
   return process->is_running ? uv_process_kill(&process->own.uv, signal) : UV_ESRCH;
 }
 

@@ -99,8 +99,7 @@ static ac_result_t copy_answer(ac_loop_t *loop, const struct addrinfo *answer, i
   for (const struct addrinfo *entry = answer; entry; entry = entry->ai_next) {
     struct sockaddr_storage *address = &addresses->at[addresses->shown.count];
     if (ac__copy_address(entry->ai_addr, address) != 0) continue;
-    uint16_t field = htons((uint16_t)port); /* both families have it in the same place */
-    memcpy((char *)address + offsetof(struct sockaddr_in, sin_port), &field, sizeof field);
+    ac__set_port(address, port);
     addresses->shown.count++;
   }
   if (addresses->shown.count) return ac_ok_ptr(addresses, ac_free);

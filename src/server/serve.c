@@ -33,7 +33,7 @@ static void report_failure(ac_loop_t *loop, const ac_stream_t *stream, const ac_
     snprintf(name, sizeof name, peer.ss_family == AF_INET6 ? "client [%s]:%d" : "client %s:%d", ip,
              ntohs(((struct sockaddr_in *)&peer)->sin_port));
   }
-  snprintf(message, sizeof message, "nobody handled: %s",
+  snprintf(message, sizeof message, "its handler failed: %s",
            ac_result_text(failure, text, sizeof text));
   ac_loop_report(loop, &(ac_report_t){AC_REPORT_ERROR, failure->error, name, message});
 }

@@ -21,7 +21,7 @@ static const char start[] = "asynccancel: the simulation crashed: replay ";
 #endif
 
 static PER_THREAD char line[sizeof start + AC__KEY_SIZE];
-static PER_THREAD const ac__crash_handlers_t *programs;
+static PER_THREAD const ac__crash_handlers_t *previous_handlers;
 
 void ac__set_crash_key(const char *key) {
   size_t size = strlen(key);
@@ -43,16 +43,19 @@ extern void __asan_set_death_callback(void (*callback)(void))
 
 static void on_crash(int number) {
   print_key(); /* NOLINT(bugprone-signal-handler): it calls only strlen and write */
-  if (programs) {
-    ac__stop_catching_crashes(programs); /* NOLINT(bugprone-signal-handler): and that sigaction */
+  if (previous_handlers) {
+    ac__stop_catching_crashes(
+        previous_handlers); /* NOLINT(bugprone-signal-handler): and that sigaction */
   } else {
     signal(number, SIG_DFL);
   }
-  if (number != SIGSEGV || !programs) raise(number); /* a bad access happens again by itself */
+  if (number != SIGSEGV || !previous_handlers) {
+    raise(number); /* a bad access happens again by itself */
+  }
 }
 
 void ac__catch_crashes(ac__crash_handlers_t *before) {
-  programs = before;
+  previous_handlers = before;
   for (int i = 0; i < AC__CRASH_SIGNALS; i++) {
 #ifdef _WIN32
     before->of[i] = signal(signals[i], on_crash);

@@ -8,6 +8,7 @@
 
 #include "debug/check.h"
 #include "handle/system.h"
+#include "io/address.h"
 
 enum { AC__HOST_NAME_SIZE = 64, AC__KEY_SIZE = 48 };
 
@@ -92,7 +93,7 @@ typedef struct {
 struct ac__run {
   ac_sim_options_t options;
   uv_loop_t *uv;
-  uv_timer_t *patience; /* with real work */
+  uv_timer_t *patience; /* limits the wait for files and threads */
   ac__key_t key;
   uint64_t random;
   int64_t now_ms;
@@ -108,7 +109,7 @@ struct ac__run {
   int64_t fault_ms;
   ac__socket_t *stalled; /* the end of a stalled connection that the target has */
   size_t orphans;
-  bool has_stopped_target; /* the fault has */
+  bool has_stopped_target; /* the fault has cancelled or signalled it */
   char where[AC__NAME_IN_MESSAGE + 2 * AC__HOST_NAME_SIZE];
   char failure[AC__FAULT_SIZE + AC__HOST_NAME_SIZE];
 };
@@ -137,7 +138,6 @@ ac__host_t *ac__host_at(ac__run_t *run, ac__host_t *from, const struct sockaddr 
 
 /* The address that `viewer` knows `host` by. */
 struct sockaddr_storage ac__address_of(const ac__host_t *host, const ac__host_t *viewer, int port);
-int ac__port_of(const struct sockaddr *address);
 
 ac_sim_link_t *ac__link_between(ac__run_t *run, const ac__host_t *a, const ac__host_t *b);
 void ac__set_link(ac_sim_link_t *link, const ac_sim_link_t *to);

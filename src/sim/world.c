@@ -88,12 +88,6 @@ struct sockaddr_storage ac__address_of(const ac__host_t *host, const ac__host_t 
 }
 
 /* Both families have it in the same place. */
-int ac__port_of(const struct sockaddr *address) {
-  uint16_t port = 0;
-  memcpy(&port, (const char *)address + offsetof(struct sockaddr_in, sin_port), sizeof port);
-  return ntohs(port);
-}
-
 /* ---- Links ---- */
 
 ac_sim_link_t *ac__link_between(ac__run_t *run, const ac__host_t *a, const ac__host_t *b) {
@@ -170,8 +164,7 @@ int ac__add_endpoint(ac__io_t *io, ac__endpoint_t endpoint) {
     if (endpoint.number < 0 || (rival && !(rival->is_shared && endpoint.is_shared))) {
       return UV_EADDRINUSE;
     }
-    uint16_t port = htons((uint16_t)endpoint.number);
-    memcpy((char *)&endpoint.address + offsetof(struct sockaddr_in, sin_port), &port, sizeof port);
+    ac__set_port(&endpoint.address, endpoint.number);
   }
   endpoint.io = io;
   ac__endpoint_t *kept = memcpy(ac__sim_alloc(sizeof *kept), &endpoint, sizeof *kept);

@@ -196,6 +196,9 @@ enum { AC__READ_AHEAD = 64 * 1024 };
 
 /* ---- watch.c ---- */
 
+/* NULL if there is no memory. */
+ac__streams_t *ac__streams_of(ac_loop_t *loop);
+
 /* Ends every operation that changes what is waited for. It tells the transports of `stream` and
  * below what is waited for now, and schedules any work that no event will announce. */
 void ac__update(ac_stream_t *stream);
@@ -233,23 +236,21 @@ void ac__count_work(ac_stream_t *stream, size_t size);
 /* Makes `reader` the one reader. Returns 0 or a libuv code. */
 int ac__become_reader(ac_stream_t *stream, void *reader, ac__take_cb take);
 
-/* Keeps an address of IPv4 or IPv6, which a socket forgets at a reset. With no memory it does not.
- */
+/* ---- stream.c ---- */
+
+/* Keeps an IPv4 or IPv6 address, which a socket forgets at a reset, unless there is no memory. */
 void ac__keep_peer(ac_stream_t *stream, const void *address);
 
 /* False if none is kept. */
 bool ac__kept_peer(const ac_stream_t *stream, struct sockaddr_storage *address);
-
-/* ---- stream.c ---- */
-
-/* NULL if there is no memory. */
-ac__streams_t *ac__streams_of(ac_loop_t *loop);
 
 /* As ac_transport_new. */
 void *ac__native_new(ac_loop_t *loop, const ac__native_t *native, size_t size);
 
 /* Frees a new stream whose transport could not be set up. */
 void ac__abandon_stream(ac_stream_t *stream);
+
+/* ---- audit.c ---- */
 
 /* Checks every invariant of one stream. Builds with NDEBUG do not call it. */
 bool ac__audit_stream(const ac_stream_t *stream);

@@ -7,7 +7,7 @@
 bool ac_owns_handle(ac_loop_t *loop, const uv_handle_t *handle) {
   ac__require_loop(loop);
   if ((uintptr_t)handle - (uintptr_t)loop < sizeof *loop) return true;
-  const ac__handle_t *known = ac__find_wrapped(handle);
+  const ac__handle_t *known = ac__find_listed(handle);
   if (known) return !known->is_wrapped;
   if ((uintptr_t)handle % _Alignof(ac__handle_t) || !ac__pool_contains(&loop->pool, handle)) {
     return false;

@@ -43,7 +43,7 @@ class Fanout(Case):
         self.assertEqual(self.ask(b"x %s y\0z\n"), ["no such key"])
         self.client.sendall(b"k" * 4096)
         self.client.sendall(b"k")
-        self.assertIn(b"more than 4096 bytes", self.replies.readline())
+        self.assertIn(b"more than 4095 bytes", self.replies.readline())
         self.assert_stops_cleanly(fanout)
 
     def test_more_keys_than_its_buffer_holds_are_held_back_and_all_answered(self):

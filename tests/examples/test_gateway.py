@@ -271,7 +271,7 @@ class BeforeRoughPeers(GatewayCase):
         gateway = self.gateway(free_port())
         self.assertEqual(status_of(self.send(gateway, GET)), 502)
         self.assert_logs(gateway, "0-1 upstream: ECONNREFUSED")
-        self.assertNotIn("nobody handled", gateway.stderr())
+        self.assertNotRegex(gateway.stderr(), "nobody handled|its handler failed")
         second = self.run_to_end(gateway.process.args[0], "--listen", gateway.port, "localhost:1")
         self.assertIn("address already in use", second.stderr)
 

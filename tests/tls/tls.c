@@ -164,7 +164,7 @@ Test(tls, a_silent_peer_loses_its_place_and_a_failure_is_reported_in_words) {
   assert_ends(ac_wait_for(server, 31), AC_TIMEOUT, 31000);
   cr_assert(was_reported("client 127.0.0.1:"));
   expect_report(AC_REPORT_ERROR, "timed out");
-  expect_report(AC_REPORT_ERROR, ": nobody handled: TLS: http request");
+  expect_report(AC_REPORT_ERROR, ": its handler failed: TLS: http request");
   for (int i = 0; i < 2; i++) close(peers[i]);
 }
 

@@ -107,7 +107,7 @@ static long number_after(char mark, const char *line) {
   return *end == '\r' ? number : -1;
 }
 
-/* The library frees the words when this ends, however it ends. */
+/* The library frees the words when this ends, no matter how it ends. */
 AC_COROUTINE(answer, request_t) {
   ac_chunk_t *word = self->words + self->next;
   AC_BEGIN(co);

@@ -90,7 +90,7 @@ void ac__note_write(ac__descriptor_t *self, bool was_short) {
   self->wrote_ms = (uint32_t)uv_now(ac_loop_uv(ac__loop_of_stream(ac__stream_of(self))));
 }
 
-/* Confirmed bytes have their place in the order, as the rest of a message has. */
+/* While puts or the rest of a write are waiting, a uv_write of the program's must not overtake. */
 static ssize_t refuse_for_now(ac__descriptor_t *self) {
   if (ac__stream_of(self)->copied || self->output == AC__FULL) self->output = AC__MID_MESSAGE;
   return UV_EAGAIN;

@@ -1,5 +1,5 @@
-/* Word of room to write, and of a hang-up, which libuv does not give for a stream. One epoll or
- * kqueue descriptor watches all of a loop's, and libuv polls that. */
+/* Tells when a descriptor is writable or has hung up, which libuv does not for a stream. One epoll
+ * or kqueue descriptor watches all of a loop's, and libuv polls that. */
 #ifndef AC_IO_UNIX_POLLER_H
 #define AC_IO_UNIX_POLLER_H
 

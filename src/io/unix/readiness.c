@@ -38,7 +38,7 @@ static void on_own_readable(uv_stream_t *uv, ssize_t status, const uv_buf_t *buf
 
 static void on_wrapped_readable(uv_stream_t *uv, ssize_t status, const uv_buf_t *buffer) {
   (void)buffer;
-  on_readable(ac__find_wrapped(uv)->owner, status);
+  on_readable(ac__find_listed(uv)->owner, status);
 }
 
 static void on_event(ac__watch_t *watch, int events) {

@@ -39,7 +39,7 @@ static bool take(void *source, ac__taker_t *taker, ac_result_t *result) {
 }
 
 static void on_connection(uv_stream_t *uv, int status) {
-  acceptor_t *self = ac__find_wrapped(uv)->owner;
+  acceptor_t *self = ac__find_listed(uv)->owner;
   if (status < 0) self->error = status;
   self->held += status == 0;
   ac__source_update(&self->listener.source);

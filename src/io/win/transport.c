@@ -41,7 +41,7 @@ static char console_line[CONSOLE_LINE];
 /* Every handle of this transport is listed, so that one pair of callbacks serves them all. */
 static void on_alloc(uv_handle_t *uv, size_t suggested, uv_buf_t *buffer) {
   (void)suggested;
-  pipe_t *self = ac__find_wrapped(uv)->owner;
+  pipe_t *self = ac__find_listed(uv)->owner;
   *buffer = uv->type == UV_TTY ? ac__uv_buf(console_line, CONSOLE_LINE)
                                : ac__make_room(loop_of(self), &self->arrived, PIECE, PIECE);
 }
@@ -51,7 +51,7 @@ static bool has_room(const pipe_t *self) {
 }
 
 static void on_read(uv_stream_t *uv, ssize_t size, const uv_buf_t *buffer) {
-  pipe_t *self = ac__find_wrapped(uv)->owner;
+  pipe_t *self = ac__find_listed(uv)->owner;
   if (size > 0 && uv->type == UV_TTY) {
     size = ac__gather_bytes(loop_of(self), &self->arrived, buffer, 1, (size_t)size);
   } else if (size > 0) {
