@@ -66,12 +66,16 @@ struct connection : std::enable_shared_from_this<connection> {
   task ordinary() {
     std::string words[MAX_WORDS];
     for (command_t command{};; allow(settings.idle_ms)) {
-      if (input.empty()) co_await read_up_to(1);
+      if (input.empty()) {
+        co_await read_up_to(1);
+      }
       allow(settings.request_ms);
       command.count = take_header(co_await read_line(), '*');
       for (int i = 0; i < command.count; i++) {
         size_t size = take_header(co_await read_line(), '$');
-        if (input.size() < size + 2) co_await read_up_to(size + 2);
+        if (input.size() < size + 2) {
+          co_await read_up_to(size + 2);
+        }
         command.words[i] = {words[i].assign(input, 0, size).data(), size};
         input.erase(0, size + 2);
       }
@@ -98,7 +102,9 @@ struct connection : std::enable_shared_from_this<connection> {
       if (done || !left) allow(settings.request_ms);
       left = size - done;
       memmove(bytes.get(), &bytes[done], left);
-      if (done) co_await asio::async_write(socket, asio::buffer(output), awaited);
+      if (done) {
+        co_await asio::async_write(socket, asio::buffer(output), awaited);
+      }
       output.clear();
       if (!left) allow(settings.idle_ms);
     }
