@@ -72,7 +72,7 @@ AC_API int ac_stream_open(ac_loop_t *loop, uv_file descriptor, ac_stream_t **str
  * @param uv      A connected TCP handle, a pipe or a TTY.
  * @param closed  If it is set, closing the stream closes `uv`, and then calls this. If it is NULL,
  *                `uv` is only borrowed and stays open. Do not close it before ac_io_stop() or
- * ac_io_close().
+ *                ac_io_close().
  * @param stream  Set to the stream.
  * @return 0 or a libuv code. UV_EBUSY means that `uv` is being read, or already belongs to an I/O
  *         object. UV_ENOTSUP means that it is a file: use ac_stream_open(). On failure the program

@@ -157,3 +157,37 @@ Test(states, a_close_that_is_not_clean_stops_lingering_at_the_peers_reset) {
   drain();
   cr_assert_eq(ac_io_count(loop), 0);
 }
+
+Test(states, nothing_can_follow_half_a_write_that_had_waited_behind_a_stopped_copy) {
+  ac_stream_t *silent[2];
+  cr_assert_eq(ac_stream_pair(loop, silent), 0);
+  ac_stream_t *stream = stream_on_wire(&wire);
+  ac_task_t *copy = ac_spawn(ac_copy(silent[0], stream, AC_TO_END));
+  ac_task_t *write = ac_spawn(ac_write(stream, "abcd", 4));
+  widen(&wire, 2);
+  ac_cancel(copy);
+  cr_assert_eq(ac_run(copy).status, AC_CANCELLED);
+  settle_down();
+  ac_cancel(write);
+  cr_assert_eq(ac_run(write).num, 2);
+  widen(&wire, 9);
+  cr_assert_eq(error_of(ac_write(stream, "x", 1)), UV_EPIPE);
+  cr_assert_str_eq(wire.sent, "ab");
+  ac_io_unref(stream);
+  for (int i = 0; i < 2; i++) ac_io_unref(silent[i]);
+}
+
+Test(states, a_write_that_has_just_been_cancelled_is_not_sent_with_the_puts_before_it) {
+  ac_stream_t *stream = stream_on_wire(&wire);
+  ac_set_outbox_limit(stream, 1);
+  number_of(ac_put(stream, "a", 1));
+  ac_task_t *write = ac_spawn(ac_write(stream, "b", 1));
+  settle_down();
+  ac_cancel(write);
+  wire.room = 9;
+  cr_assert_eq(ac_try_put(stream, "c", 1), 0); /* which has to send first, to make room */
+  cr_assert_eq(ac_run(write).status, AC_CANCELLED);
+  number_of(ac_flush(stream));
+  cr_assert_str_eq(wire.sent, "ac");
+  ac_io_unref(stream);
+}

@@ -1,3 +1,4 @@
+#include <glob.h>
 #include <stdatomic.h>
 
 #include "support/parts.h"
@@ -78,6 +79,25 @@ Test(detached_job, jobs_that_hang_each_get_one_of_the_idle_threads_or_a_new_one)
     assert_ok(ac_gather(loop, jobs, 4 * (size_t)round, 0));
   }
   cr_assert_eq(dropped, 24);
+}
+
+static size_t count_threads(void) {
+  glob_t threads;
+  cr_assert_eq(glob("/proc/self/task/*", 0, NULL, &threads), 0);
+  size_t found = threads.gl_pathc;
+  globfree(&threads);
+  return found;
+}
+
+Test(detached_job, idle_threads_end_and_new_ones_take_their_places) {
+  size_t before = count_threads();
+  ac_task_t *jobs[THREADS];
+  for (int i = 0; i < THREADS; i++) jobs[i] = ac_spawn(ac_blocking(loop, hang, NULL, NULL));
+  wait_until(&begun, THREADS);
+  may_return = true;
+  assert_ok(ac_gather(loop, jobs, THREADS, 0));
+  while (count_threads() > before) uv_sleep(1);
+  cr_assert_eq(number_of(ac_blocking(loop, answer, NULL, NULL)), 42);
 }
 
 Test(detached_job, equal_lookups_share_a_thread_and_one_that_hangs_holds_up_no_other) {
