@@ -45,7 +45,10 @@ bool ac__audit_stream(const ac_stream_t *stream) {
   assert((stream->reading >= AC__AT_END) == (stream->read_error != 0));
   assert((stream->writing == AC__WRITE_FAILED) == (stream->write_error != 0));
   assert(stream->writing != AC__WRITE_FAILED || stream->flow != AC__BLOCKED);
-  assert(!stream->copied || stream->owes_puts || stream->upper || stream->io.state != AC__IO_OPEN);
+  assert(!stream->copied || stream->puts != AC__NONE_OWED || stream->upper ||
+         stream->io.state != AC__IO_OPEN);
+  assert(stream->puts != AC__OWED_BY_QUEUE || stream->copied ||
+         stream->writing == AC__WRITE_FAILED);
   assert(!stream->copied ||
          (stream->writing != AC__WRITE_ENDED && stream->writing != AC__PARTLY_WRITTEN));
   assert(!stream->hang_up_waiters || !stream->hung_up);

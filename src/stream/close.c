@@ -78,7 +78,7 @@ static bool wait_for_peer(ac_stream_t *bottom, const ac__progress_t *progress) {
     return false;
   }
   ac__note_lingering(bottom, progress);
-  if (bottom->io.state == AC__IO_FLUSHING && !bottom->upper && !bottom->owes_puts) {
+  if (bottom->io.state == AC__IO_FLUSHING && !bottom->upper && bottom->puts == AC__NONE_OWED) {
     enter(bottom, AC__IO_LINGERING);
     ac__io_part_closed(bottom);
   }
@@ -95,7 +95,7 @@ static void give_up(ac_stream_t *stream, const ac_stream_t *bottom) {
 static void close_transport(ac_stream_t *stream) {
   ac_stream_t *bottom = ac__bottom(stream);
   bool was_told = stream->gave_read_error || stream->gave_write_error;
-  if (stream->owes_puts && !was_told && bottom->manner != AC__WITH_RESET) {
+  if (stream->puts != AC__NONE_OWED && !was_told && bottom->manner != AC__WITH_RESET) {
     bottom->io.close_error = stream->write_error;
   }
   if (stream->lower) stream->lower->copied_limit = UINT32_MAX; /* for the layer's last words */

@@ -61,6 +61,7 @@ static void note_partial_write(ac_stream_t *stream, uint64_t sent) {
   stream->unconfirmed = (uint32_t)ac__smaller(sent, UINT32_MAX);
   if (!stream->copied) return;
   ac__drop_copied(stream);
+  if (stream->puts == AC__OWED_BY_QUEUE) ac__set_puts(stream, AC__NONE_OWED);
   ac_loop_report(
       ac__loop_of_stream(stream),
       &(ac_report_t){

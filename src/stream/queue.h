@@ -50,7 +50,7 @@ static inline bool ac__has_room(const ac_stream_t *stream) {
 static inline bool ac__has_bytes_to_send(const ac_stream_t *stream) {
   if (ac__ring_empty(&stream->queue)) {
     return stream->writing == AC__ENDING ||
-           (stream->owes_puts && stream->writing != AC__WRITE_FAILED);
+           (stream->puts != AC__NONE_OWED && stream->writing != AC__WRITE_FAILED);
   }
   if (ac__kind_at(stream, stream->queue.next) != AC__COPY) return true;
   const ac_stream_t *from = ac__writer_at(stream->queue.next)->from;
@@ -91,7 +91,9 @@ static AC__INLINE int ac__accept_put(ac_stream_t *stream, const void *bytes, siz
   char *end = ac__end_of(last);
   last->bytes.size += size;
   stream->copied += size;
-  if (AC__UNLIKELY(!stream->owes_puts)) stream->owes_puts = !stream->upper;
+  if (AC__UNLIKELY(stream->puts == AC__NONE_OWED) && !stream->upper) {
+    ac__set_puts(stream, AC__OWED_BY_QUEUE);
+  }
   ac__note_written(stream, interruptions);
   memcpy(end, bytes, size);
   return 0;

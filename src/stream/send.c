@@ -61,6 +61,7 @@ static size_t use_up_copied(ac_stream_t *stream, size_t size) {
   while (size && ac__kind_at(stream, stream->queue.next) == AC__COPIED) {
     ac__buffer_t *first = ac__buffer_at(stream->queue.next);
     size_t part = ac__smaller(size, first->bytes.size);
+    if (stream->puts == AC__OWED_BY_QUEUE) ac__set_puts(stream, AC__OWED_BY_TRANSPORT);
     size -= part;
     stream->copied -= part;
     first->bytes = (ac_chunk_t){first->bytes.data + part, first->bytes.size - part};
@@ -143,7 +144,9 @@ static int drain(ac_stream_t *stream, bool may_hold) {
     }
     if (outcome >= 0) outcome = ac__flush_transport(lower);
   }
-  if (!outcome && !stream->copied) stream->owes_puts = false;
+  if (!outcome && stream->puts == AC__OWED_BY_TRANSPORT) {
+    ac__set_puts(stream, stream->copied ? AC__OWED_BY_QUEUE : AC__NONE_OWED);
+  }
   if (!outcome && !may_hold) ac__push(ac__bottom(stream));
   return (int)note_outcome(stream, outcome);
 }

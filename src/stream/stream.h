@@ -42,6 +42,13 @@ typedef enum {
 /* How the queue moves. While it catches up after being blocked, each send shows a live peer. */
 typedef enum { AC__FLOWING, AC__BLOCKED, AC__CATCHING_UP } ac__flow_t;
 
+/* Where the program's oldest put is that may not have reached the kernel. */
+typedef enum {
+  AC__NONE_OWED,
+  AC__OWED_BY_QUEUE,    /* in the queue, unless a failure has dropped it */
+  AC__OWED_BY_TRANSPORT /* taken from the queue, and the stack has not drained since */
+} ac__puts_t;
+
 /* How a stack closes. It only ever moves down this list. */
 typedef enum { AC__PATIENTLY, AC__AT_ONCE, AC__WITH_RESET } ac__manner_t;
 
@@ -95,6 +102,7 @@ struct ac_stream {
   ac__writing_t writing : 4;
   ac__flow_t flow : 3;
   ac__manner_t manner : 3;
+  ac__puts_t puts : 3;
   uint8_t read_doublings, write_doublings; /* how large recent buffers were */
   uint8_t writes_now;                      /* in this loop iteration, up to 2 */
   uint8_t watched;                         /* the events that the transport was last told of */
@@ -107,7 +115,6 @@ struct ac_stream {
   /* These record what has happened. None is a stage of a life cycle. */
   bool has_written : 1, hung_up : 1;
   bool has_reply : 1;   /* at the stop, the program had given bytes to the top of this stack */
-  bool owes_puts : 1;   /* confirmed bytes may not have reached the kernel yet */
   bool needs_push : 1;  /* the last write had AC_WRITE_MORE */
   bool took_input : 1;  /* a layer has read from below since it last gave bytes */
   bool wrote_twice : 1; /* in the last loop iteration */
@@ -127,6 +134,12 @@ static inline void ac__set_writing(ac_stream_t *stream, ac__writing_t to) {
          : to == AC__WRITE_ENDED ? stream->writing == AC__ENDING
                                  : stream->writing <= AC__INTERRUPTED && stream->writing != to);
   stream->writing = to;
+}
+
+static inline void ac__set_puts(ac_stream_t *stream, ac__puts_t to) {
+  assert(to != stream->puts && (to != AC__OWED_BY_TRANSPORT || stream->puts == AC__OWED_BY_QUEUE));
+  assert(to != AC__NONE_OWED || !stream->copied);
+  stream->puts = to;
 }
 
 static inline ac_loop_t *ac__loop_of_stream(const ac_stream_t *stream) {

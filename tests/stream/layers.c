@@ -31,6 +31,34 @@ Test(layers, a_close_fails_if_puts_on_the_layer_are_lost) {
   cr_assert_eq(error_of(ac_io_close(stream)), UV_EIO);
 }
 
+/* Half of a write is left in the lower stream, and a put behind that write is dropped. */
+static void stop_a_write_halfway(ac_stream_t *stream) {
+  ac_set_outbox_limit(layer.lower, 4);
+  uv_buf_t halves[] = {uv_buf_init(bytes, 4), uv_buf_init(bytes, 4)};
+  ac_task_t *write = ac_spawn(ac_writev(stream, halves, 2));
+  settle_down();
+  widen(&wire, 0);
+  cr_assert_eq(ac_try_put(stream, "behind", 6), 0);
+  ac_cancel(write);
+  cr_assert_eq(ac_run(write).status, AC_CANCELLED);
+  expect_report(AC_REPORT_ERROR, "a write stopped halfway");
+}
+
+Test(layers, a_close_does_not_tell_again_of_puts_that_a_half_write_has_dropped) {
+  ac_stream_t *stream = layered();
+  stop_a_write_halfway(stream);
+  wire.write_error = UV_EIO;
+  number_of(ac_io_close(stream));
+}
+
+Test(layers, a_close_tells_of_lost_puts_that_came_before_a_half_write) {
+  ac_stream_t *stream = layered();
+  cr_assert_eq(ac_try_put(stream, "a", 1), 0);
+  stop_a_write_halfway(stream);
+  wire.write_error = UV_EIO;
+  cr_assert_eq(error_of(ac_io_close(stream)), UV_EIO);
+}
+
 Test(layers, no_stream_under_a_layer_that_marks_its_end_resets) {
   static layer_t top = {.marks_end = true};
   ac_stream_t *stream = layer_on(layered(), &top);
