@@ -97,15 +97,16 @@ struct ac_stream {
   uint32_t unconfirmed;   /* the size of the part that made it AC__PARTLY_WRITTEN */
   uint32_t interruptions; /* counts copies that stopped early, to tell which writers came later */
   int read_error, write_error;
+  uint8_t read_doublings, write_doublings; /* how large recent buffers were */
+  uint8_t writes_now;                      /* in this loop iteration, up to 2 */
+  uint8_t watched;                         /* the events that the transport was last told of */
 
+  /* The bit fields stand together, so that they share one word. */
   ac__reading_t reading : 4;
   ac__writing_t writing : 4;
   ac__flow_t flow : 3;
   ac__manner_t manner : 3;
   ac__puts_t puts : 3;
-  uint8_t read_doublings, write_doublings; /* how large recent buffers were */
-  uint8_t writes_now;                      /* in this loop iteration, up to 2 */
-  uint8_t watched;                         /* the events that the transport was last told of */
 
   /* These are set when it is made, or layered. */
   bool is_native : 1;
