@@ -30,9 +30,15 @@ def check(compiler, library, flags, folder):
             sys.exit(f"{compiler} does not refuse f({parameters})")
 
 
+def compilers_for(flags):
+    """An instrumented library links only with the runtime of the compiler that built it."""
+    if any(flag.startswith("-fsanitize") for flag in flags):
+        return ["clang++"]
+    return ["g++"] if "--coverage" in flags else ["g++", "clang++"]
+
+
 if __name__ == "__main__":
     given = shlex.split(sys.argv[2])
-    is_sanitized = any(flag.startswith("-fsanitize") for flag in given)
     with tempfile.TemporaryDirectory() as name:
-        for each in ["clang++"] if is_sanitized else ["g++", "clang++"]:
+        for each in compilers_for(given):
             check(each, Path(sys.argv[1]), given, Path(name))
