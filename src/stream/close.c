@@ -40,7 +40,7 @@ static size_t undelivered(ac_stream_t *stream) {
   const ac__native_t *native = ac__native(stream);
   /* Once the peer has ended its side, nothing can make the kernel reset instead of sending on. */
   bool is_safe = stream->reading >= AC__AT_END && is_clean(stream);
-  if (is_safe || !stream->has_written || !native->undelivered) return 0;
+  if (is_safe || !native->undelivered) return 0;
   size_t size = native->undelivered(stream->data);
   return size - ac__smaller(stream->unconfirmed, size);
 }
@@ -48,12 +48,13 @@ static size_t undelivered(ac_stream_t *stream) {
 /* Returns whether the close of `stream` has to wait, and notes the progress of its stack. */
 static bool has_to_wait(ac_stream_t *stream, ac__progress_t *progress) {
   bool is_sent = send_rest(stream);
-  if (is_sent && stream->lower) return false;
+  /* With no bytes to protect, the socket is left untouched: another process may be serving it. */
+  if (is_sent && (stream->lower || !stream->has_written)) return false;
   progress->has_input = discard_input(stream);
   for (const ac_stream_t *at = stream; at; at = at->lower) progress->bytes_left += at->copied;
   if (!is_sent) return true;
   bool may_send = stream->owns_socket && stream->reading < AC__AT_END && is_clean(stream);
-  if (may_send && stream->writing == AC__COMPLETE && (stream->has_written || progress->has_input)) {
+  if (may_send && stream->writing == AC__COMPLETE) {
     ac__set_writing(stream, AC__ENDING);
     if (ac__flush_transport(stream) == UV_EAGAIN) return true;
   }

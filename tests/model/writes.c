@@ -210,7 +210,10 @@ void check_output(bool loss_was_told) {
   if (!is_waived && scene.closing != AT_THE_LIMIT) {
     REQUIRE(!loss_was_told);
     REQUIRE(scene.output_size == expected.size || (scene.bottom == LOOPBACK && !scene.has_tls));
-    REQUIRE(!is_complete || !scene.peers_end);
+    /* A socket that was never written to closes as any does: unread input makes that a reset. */
+    bool refuses_input = scene.bottom == LOOPBACK && !scene.has_tls && !expected.size &&
+                         scene.input_read < scene.input_sent && scene.peers_end == UV_ECONNRESET;
+    REQUIRE(!is_complete || !scene.peers_end || refuses_input);
   }
 
   /* 3. A clean end means complete. */

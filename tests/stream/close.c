@@ -239,6 +239,20 @@ Test(linger, a_peer_that_has_stopped_sending_is_not_waited_for) {
   assert_receives(peer, 3, 0);
 }
 
+/* As a server does that forks for each connection, or passes it to a worker. */
+Test(linger, a_socket_that_was_never_written_to_stays_whole_for_its_other_holder) {
+  ac_stream_t *stream = accepted(&peer);
+  uv_os_fd_t ours = -1;
+  uv_fileno(ac_io_handle(stream), &ours);
+  int worker = dup(ours);
+  send_text(peer, "request");
+  number_of(ac_io_close(stream));
+  cr_assert_eq(recv(worker, bytes, REPLY, MSG_DONTWAIT), 7);
+  cr_assert_eq(send(worker, "reply", 5, MSG_NOSIGNAL), 5);
+  close(worker);
+  assert_receives(peer, 5, 0);
+}
+
 Test(linger, a_cleanups_close_under_an_abort_reports_what_it_loses) {
   ac_run(aborted_at(1, ac_finally(forever(), task_step, ac_io_close(stalled()))));
   expect_report(AC_REPORT_ERROR, "have not been sent: ECANCELED");
