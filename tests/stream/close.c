@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "support/sockets.h"
+#include "support/links.h"
 
 REAL_TIME_SUITE(linger);
 
@@ -196,7 +196,7 @@ Test(linger, a_stop_with_a_copy_behind_waiting_puts_sends_just_what_was_confirme
   ac_result_t refused = ac_run(behind);
   ac_result_clear(&refused);
   ac_io_unref(stream);
-  for (int i = 0; i < 2; i++) ac_io_unref(source[i]);
+  release_both(source);
 }
 
 Test(linger, no_end_goes_before_a_reset_that_was_asked_for) {
@@ -270,7 +270,7 @@ Test(linger, a_copy_that_stopped_early_resets_unless_more_is_written) {
     if (goes_on) number_of(goes_on == 1 ? ac_put(stream, "!", 1) : ac_write_end(stream));
     ac_io_unref(stream);
     assert_receives(peer, 4 + (goes_on == 1), goes_on ? 0 : ECONNRESET);
-    for (int i = 0; i < 2; i++) ac_io_unref(source[i]);
+    release_both(source);
   }
 }
 
@@ -295,7 +295,7 @@ Test(linger, a_bulk_relay_gets_past_an_urgent_byte_and_tells_of_a_reset) {
   pass_bulk(peer, upstream);
   reset_socket(peer);
   cr_assert_eq(error_of(relay), UV_ECONNRESET);
-  for (int i = 0; i < 2; i++) ac_io_unref(ends[i]);
+  release_both(ends);
   assert_receives(upstream, 0, ECONNRESET);
 }
 
@@ -309,7 +309,7 @@ Test(linger, a_relay_passes_on_an_early_refusal_and_then_the_reset) {
   send_text(upstream, "too large");
   close(upstream);
   cr_assert_eq(error_of(relay), UV_ECONNRESET);
-  for (int i = 0; i < 2; i++) ac_io_unref(ends[i]);
+  release_both(ends);
   assert_receives(peer, 9, ECONNRESET);
 }
 
@@ -321,7 +321,7 @@ Test(linger, a_relay_that_any_deadline_stops_is_reset) {
     ac_result_t cut =
         ac_run((idle ? ac_wait_for_idle_ms : ac_wait_for_ms)(ac_relay(ends[0], ends[1]), 50));
     cr_assert(cut.status == AC_TIMEOUT && cut.num == 4);
-    for (int i = 0; i < 2; i++) ac_io_unref(ends[i]);
+    release_both(ends);
     assert_receives(peer, 4, ECONNRESET);
     close(upstream);
   }

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "support/sockets.h"
+#include "support/links.h"
 #include "support/wire.h"
 
 SUITE(states);
@@ -174,7 +174,7 @@ Test(states, nothing_can_follow_half_a_write_that_had_waited_behind_a_stopped_co
   cr_assert_eq(error_of(ac_write(stream, "x", 1)), UV_EPIPE);
   cr_assert_str_eq(wire.sent, "ab");
   ac_io_unref(stream);
-  for (int i = 0; i < 2; i++) ac_io_unref(silent[i]);
+  release_both(silent);
 }
 
 Test(states, a_write_that_has_just_been_cancelled_is_not_sent_with_the_puts_before_it) {

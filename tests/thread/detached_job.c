@@ -68,16 +68,19 @@ Test(detached_job, threads_are_bounded_and_a_job_that_waits_for_one_can_be_cance
   cr_assert(begun == THREADS + 1 && dropped == THREADS + 1);
 }
 
+/* None returns before all have begun, so each has a thread of its own. */
+static void run_at_once(int job_count) {
+  ac_task_t *jobs[THREADS];
+  begun = 0;
+  may_return = false;
+  for (int i = 0; i < job_count; i++) jobs[i] = ac_spawn(ac_blocking(loop, hang, NULL, NULL));
+  wait_until(&begun, job_count);
+  may_return = true;
+  assert_ok(ac_gather(loop, jobs, (size_t)job_count, 0));
+}
+
 Test(detached_job, jobs_that_hang_each_get_one_of_the_idle_threads_or_a_new_one) {
-  for (int round = 1; round <= 3; round++) {
-    ac_task_t *jobs[12];
-    begun = 0;
-    may_return = false;
-    for (int i = 0; i < 4 * round; i++) jobs[i] = ac_spawn(ac_blocking(loop, hang, NULL, NULL));
-    wait_until(&begun, 4 * round);
-    may_return = true;
-    assert_ok(ac_gather(loop, jobs, 4 * (size_t)round, 0));
-  }
+  for (int round = 1; round <= 3; round++) run_at_once(4 * round);
   cr_assert_eq(dropped, 24);
 }
 
@@ -91,11 +94,7 @@ static size_t count_threads(void) {
 
 Test(detached_job, idle_threads_end_and_new_ones_take_their_places) {
   size_t before = count_threads();
-  ac_task_t *jobs[THREADS];
-  for (int i = 0; i < THREADS; i++) jobs[i] = ac_spawn(ac_blocking(loop, hang, NULL, NULL));
-  wait_until(&begun, THREADS);
-  may_return = true;
-  assert_ok(ac_gather(loop, jobs, THREADS, 0));
+  run_at_once(THREADS);
   while (count_threads() > before) uv_sleep(1);
   cr_assert_eq(number_of(ac_blocking(loop, answer, NULL, NULL)), 42);
 }
